@@ -38,9 +38,7 @@ class Kpis:
         return f"1000 * {self._ratio('gpf_delivered_megabits', 'gpf_ttis')}"
 
     def p5_mbps(self) -> str:
-        """The simulator sums it over every TTI; an agent has only its present value."""
-        sampled = f"avg{self._by} (avg_over_time(fairbeam_gpf_p5_mbps{{{CELLS}}}[{self.window}]))"
-        return f"{self._ratio('gpf_p5_mbps_sum', 'gpf_busy_ttis')} or {sampled}"
+        return self._ratio("gpf_p5_mbps_sum", "gpf_busy_ttis")
 
     def fallback_pct(self, task: str) -> str:
         sampled = {"beam": "beam_slots", "gpf": "gpf_ttis"}[task]

@@ -3,24 +3,18 @@
 import threading
 from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
 from importlib import import_module
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 from fairbeam.process.settings import ProcessSettings
 from fairbeam.settings import configure
+from fairbeam_services import MODULES
 from fairbeam_services.store.memory import MemoryStore
 
-_MODULES = {
-    "trainer": "fairbeam_services.trainer.service",
-    "beam-agent": "fairbeam_services.beam_agent",
-    "gpf-controller": "fairbeam_services.gpf_controller",
-    "a1": "fairbeam_services.a1.service",
-}
+Hosted = Literal["trainer", "beam-agent", "gpf-controller", "a1"]
 
 
 class EmbeddedSettings(ProcessSettings):
-    services: dict[Literal["trainer", "beam-agent", "gpf-controller", "a1"], dict[str, Any]] = {  # noqa: RUF012
-        name: {} for name in ("trainer", "beam-agent", "gpf-controller", "a1")
-    }
+    services: dict[Hosted, dict[str, Any]] = {name: {} for name in get_args(Hosted)}  # noqa: RUF012
     """The services to host, each with its own settings."""
 
 
@@ -34,9 +28,9 @@ def serve(settings: EmbeddedSettings, stop: threading.Event) -> None:
     store = MemoryStore()
     hosted = []
     for name, values in settings.services.items():
-        module = import_module(_MODULES[name])
+        module = import_module(MODULES[name])
         hosted.append((module.serve, configure(module.SETTINGS, values, f"services.{name}.")))
-    with ThreadPoolExecutor(len(_MODULES)) as pool:
+    with ThreadPoolExecutor(len(MODULES)) as pool:
         running = [pool.submit(run, own, stop, store) for run, own in hosted]
         while running and not wait(running, 0.2, FIRST_EXCEPTION).done:
             pass

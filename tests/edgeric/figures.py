@@ -2,11 +2,11 @@
 
 import time
 
+from fairbeam.gpf.scoring import kpis
 from fairbeam_cli.run.ports import Ports
 from fairbeam_services.edgeric.service import connect
 from fairbeam_services.edgeric.settings import EdgeRicSettings
 from fairbeam_services.store.memory import MemoryStore
-from fairbeam_sim.lte.scoring import kpis
 from tests.edgeric.gnb import Gnb
 from tests.edgeric.loop import Loop
 from tests.support.services import ThreadedService

@@ -5,8 +5,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from fairbeam.client import Priorities
+from fairbeam.gpf.scoring import kpis
 from fairbeam_services.edgeric.dialects import DIALECTS
-from fairbeam_sim.lte.scoring import kpis
 from tests.edgeric.gnb import Gnb, Ue
 from tests.edgeric.loop import FixedRule, Loop
 

@@ -8,9 +8,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from fairbeam.errors import MessageError
+from fairbeam.gpf.scoring import kpis
 from fairbeam_services.edgeric.dialects import DIALECTS
 from fairbeam_services.edgeric.steering import Steering
-from fairbeam_sim.lte.scoring import kpis
 from tests.edgeric.gnb import Gnb, fields, message
 from tests.edgeric.loop import FixedRule, Loop
 

@@ -5,11 +5,11 @@ from pathlib import Path
 import pytest
 
 from fairbeam.errors import FairbeamError
+from fairbeam.gpf.scoring import kpis
 from fairbeam_cli.run.probes import fetch
 from fairbeam_services.edgeric.service import connect
 from fairbeam_services.edgeric.settings import EdgeRicSettings
 from fairbeam_services.store.memory import MemoryStore
-from fairbeam_sim.lte.scoring import kpis
 from tests.edgeric.gnb import Gnb
 from tests.edgeric.loop import Loop
 from tests.edgeric.wired import WiredGnb

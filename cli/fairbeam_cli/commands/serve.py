@@ -11,17 +11,9 @@ from typing import Annotated
 import typer
 
 from fairbeam.errors import FairbeamError
+from fairbeam_services import MODULES
 
-# Each module has SETTINGS, a class, and serve(settings, stop).
-SERVICES = {
-    "simulator": "fairbeam_sim.live.service",
-    "beam-agent": "fairbeam_services.beam_agent",
-    "gpf-controller": "fairbeam_services.gpf_controller",
-    "trainer": "fairbeam_services.trainer.service",
-    "a1": "fairbeam_services.a1.service",
-    "edgeric": "fairbeam_services.edgeric.service",
-    "embedded": "fairbeam_services.embedded",
-}
+SERVICES = {"simulator": "fairbeam_sim.live.service", **MODULES}
 
 Service = StrEnum("Service", {name: name for name in SERVICES})  # type: ignore[misc]
 

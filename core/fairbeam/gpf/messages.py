@@ -9,6 +9,7 @@ from fairbeam.arrays import Bools, Floats
 from fairbeam.messages import Report, Shard
 from fairbeam.settings import Settings
 
+TTI_S = 1e-3
 MAX_ALPHA = 10.0
 MAX_BETA = 1.0
 MIN_WEIGHT = 1e-3

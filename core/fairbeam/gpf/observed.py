@@ -5,10 +5,10 @@ from collections.abc import Mapping
 import numpy as np
 
 from fairbeam.arrays import Array, Floats
-from fairbeam.gpf.fairness import Status, distance, status
-from fairbeam.gpf.messages import GpfControl, GpfReport, GpfShard
+from fairbeam.gpf.fairness import distance
+from fairbeam.gpf.messages import TTI_S, GpfControl, GpfReport, GpfShard
+from fairbeam.gpf.scoring import judge
 
-_TTI_S = 1e-3
 _FAR = 0.5  # a distance beyond which a cell is not counted as any worse
 
 
@@ -16,29 +16,18 @@ def observe(
     shard: GpfShard, objective: Mapping[str, Floats], report: GpfReport, control: GpfControl
 ) -> tuple[dict[str, Array], dict[str, Array]]:
     """[C] amounts per TTI, and [C] present values."""
-    d = distance(report.throughput_mbps, report.backlogged, objective["line_slope"], shard.cdf)
-    state = status(d, objective["xi"])
+    verdict = judge(report.throughput_mbps, report.backlogged, objective, shard.cdf)
     present = report.user_id != 0
-    amounts = {
-        "ttis": np.ones(shard.cells),
-        "feasible_ttis": state == Status.FEASIBLE,
-        "unfair_ttis": state == Status.UNFAIR,
-        "overfair_ttis": state == Status.OVERFAIR,
-        "delivered_megabits": (report.throughput_mbps * present).sum(-1) * _TTI_S,
-    }
-    ranked = np.sort(np.where(report.backlogged, report.throughput_mbps, np.nan), -1)
-    fifth = (0.05 * report.backlogged.sum(-1)).astype(int)
+    delivered = {"delivered_megabits": (report.throughput_mbps * present).sum(-1) * TTI_S}
     values = {
         "alpha": report.alpha,
         "beta": report.beta,
         "requested_alpha": control.alpha,
         "requested_beta": control.beta,
         "users": present.sum(-1),
-        "distance": d,
-        "p5_mbps": ranked[np.arange(shard.cells), fifth],
         "attainable": np.ones(shard.cells) if control.attainable is None else control.attainable,
     }
-    return amounts, values
+    return verdict.amounts | delivered, verdict.gauges | values
 
 
 def score(shard: GpfShard, objective: Mapping[str, Floats], report: GpfReport) -> Floats:

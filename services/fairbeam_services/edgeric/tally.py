@@ -4,25 +4,10 @@ from collections.abc import Collection, Mapping
 
 import numpy as np
 
-from fairbeam.gpf import fairness
-from fairbeam.gpf.fairness import Status
+from fairbeam.gpf import scoring
 from fairbeam_services.edgeric.cell import Ue
 
-_TOTALS = (
-    "ttis",
-    "unfair_ttis",
-    "feasible_ttis",
-    "overfair_ttis",
-    "busy_ttis",
-    "jain_sum",
-    "p5_mbps_sum",
-    "delivered_megabits",
-    "longest_gap_ttis",
-    "unattainable_ttis",
-    "uncovered_users",
-    "served_slots",
-    "fallback_slots",
-)
+_TOTALS = (*scoring.SUMS, *scoring.COUNTS, "served_slots", "fallback_slots")
 
 
 class Tally:
@@ -55,17 +40,8 @@ class Tally:
         gauges = {"users": float(len(ues))}
         mbps = np.array([ue.average_bytes * self.mbps_per_byte for ue in ues if ue.backlogged])
         if mbps.size:
-            shares, users = fairness.sorted_shares(mbps, np.ones(mbps.size, bool))
-            quantile = fairness.quantiles(shares, users, "empirical")
-            distance = fairness.line_distance(shares, quantile, objective["line_slope"])
-            status = Status(int(fairness.status(distance, objective["xi"])))
-            judged = status != Status.UNDEFINED
-            p5_share = fairness.percentile(shares, users, 5) if judged else 1
-            gauges["p5_mbps"] = float(p5_share * mbps.mean())
-            totals["busy_ttis"] += ttis
-            totals["p5_mbps_sum"] += ttis * gauges["p5_mbps"]
-            if judged:
-                gauges["distance"] = float(distance)
-                totals[f"{status.name.lower()}_ttis"] += ttis
-                totals["jain_sum"] += ttis * float(mbps.size / (shares @ shares))
+            verdict = scoring.judge(mbps, np.ones(mbps.size, bool), objective, "empirical")
+            for name in verdict.amounts.keys() - {"ttis"}:
+                totals[name] += ttis * float(verdict.amounts[name])
+            gauges |= {name: float(x) for name, x in verdict.gauges.items() if not np.isnan(x)}
         self.totals, self.gauges = totals, gauges

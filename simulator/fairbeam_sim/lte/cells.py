@@ -5,17 +5,16 @@ from collections.abc import Mapping
 import numpy as np
 
 from fairbeam.arrays import Array, Bools, Floats
-from fairbeam.gpf import fairness
-from fairbeam.gpf.messages import GpfControl, GpfReport, GpfShard
+from fairbeam.gpf import scoring
+from fairbeam.gpf.messages import TTI_S, GpfControl, GpfReport, GpfShard
 from fairbeam.messages import Answer
 from fairbeam.task import GPF
-from fairbeam_sim.lte import scheduler, scoring
+from fairbeam_sim.lte import scheduler
 from fairbeam_sim.lte.fading import ROWS
 from fairbeam_sim.lte.replay import TraceBank
-from fairbeam_sim.lte.state import CELL, TTI_S, USER
+from fairbeam_sim.lte.state import CELL, USER
 
 _BUFFERED_PLACES = 1 << 16  # scored together: amortises numpy's calls and stays in the CPU's cache
-_CELL_TOTALS = ("delivered_megabits", "longest_gap_ttis", "unattainable_ttis", "uncovered_users")
 
 
 class LteCells:
@@ -103,22 +102,15 @@ class LteCells:
     def totals(self) -> dict[str, Floats]:
         self._score()
         totals = dict(zip(scoring.SUMS, self._sums.copy(), strict=True))
-        return totals | {name: self._cells[name].astype(np.float64) for name in _CELL_TOTALS}
+        return totals | {name: self._cells[name].astype(np.float64) for name in scoring.COUNTS}
 
     def gauges(self) -> dict[str, Floats]:
         now = self.report(self._next_slot - 1, -1, self._everywhere)
-        average_mbps, counted, cdf = now.throughput_mbps, now.backlogged, self.shard.cdf
-        sums = scoring.block_sums(average_mbps[None], counted[None], self._objective, cdf)
-        p5_mbps = sums[scoring.SUMS.index("p5_mbps_sum")]
-        return {
-            "alpha": now.alpha,
-            "beta": now.beta,
-            "users": np.count_nonzero(now.user_id, axis=1).astype(np.float32),
-            "distance": fairness.distance(
-                average_mbps, counted, self._objective["line_slope"], cdf
-            ),
-            "p5_mbps": np.where(counted.any(1), p5_mbps, np.nan),
-        }
+        verdict = scoring.judge(
+            now.throughput_mbps, now.backlogged, self._objective, self.shard.cdf
+        )
+        users = np.count_nonzero(now.user_id, axis=1).astype(np.float32)
+        return {"alpha": now.alpha, "beta": now.beta, "users": users, **verdict.gauges}
 
     def snapshot(self) -> dict[str, Array]:
         users = self._users[0]
@@ -160,7 +152,8 @@ class LteCells:
         rows, self._buffered = slice(unscored, self._buffered), 0
         average_mbps, counted = self._average_mbps[rows], self._counted[rows]
         if len(counted):
-            self._sums += scoring.block_sums(average_mbps, counted, self._objective, self.shard.cdf)
+            verdict = scoring.judge(average_mbps, counted, self._objective, self.shard.cdf)
+            self._sums += np.array([*verdict.amounts.values()], np.float64).sum(1)
             if self._log is not None:
                 self._log.append((average_mbps.copy(), counted.copy()))
 

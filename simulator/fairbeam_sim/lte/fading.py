@@ -6,7 +6,8 @@ import numpy as np
 
 from fairbeam.arrays import Array, Floats
 from fairbeam.gpf.cqi import BLOCK_HZ
-from fairbeam_sim.lte.state import LANES, TTI_S
+from fairbeam.gpf.messages import TTI_S
+from fairbeam_sim.lte.state import LANES
 
 VEHICULAR_A_DELAYS_NS = (0.0, 310.0, 710.0, 1090.0, 1730.0, 2510.0)
 VEHICULAR_A_POWERS_DB = (0.0, -1.0, -9.0, -10.0, -15.0, -20.0)

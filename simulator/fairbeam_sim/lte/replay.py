@@ -7,8 +7,9 @@ import numpy as np
 
 from fairbeam.arrays import Array, Floats
 from fairbeam.errors import FairbeamError
+from fairbeam.gpf.messages import TTI_S
 from fairbeam_sim.lte.population import COVERED_DB
-from fairbeam_sim.lte.state import TRACE, TTI_S
+from fairbeam_sim.lte.state import TRACE
 from fairbeam_sim.traces.cqi import CqiTrace
 
 FAST_PERIOD_S = 5e-3

@@ -9,16 +9,16 @@ import numpy as np
 from pydantic import Field, model_validator
 
 from fairbeam.arrays import Array
+from fairbeam.gpf import scoring
 from fairbeam.gpf.cqi import BLOCK_HZ
-from fairbeam.gpf.messages import Cdf, GpfObjective, GpfShard
+from fairbeam.gpf.messages import TTI_S, Cdf, GpfObjective, GpfShard
 from fairbeam.limits import MAX_USERS
 from fairbeam_sim.cells import Scenario
-from fairbeam_sim.lte import scoring
 from fairbeam_sim.lte.cells import LteCells
 from fairbeam_sim.lte.fading import VEHICULAR_A_DELAYS_NS, VEHICULAR_A_POWERS_DB, stored_fading
 from fairbeam_sim.lte.population import MOVE_TTIS
 from fairbeam_sim.lte.replay import TraceBank, pack_traces
-from fairbeam_sim.lte.state import LANES, RULES, TTI_S
+from fairbeam_sim.lte.state import LANES, RULES
 from fairbeam_sim.traces.cqi import CqiTraceOptions, read_cqi_traces
 
 _LIGHT_M_S = 299_792_458

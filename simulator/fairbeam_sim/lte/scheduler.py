@@ -7,6 +7,7 @@ from numba import njit
 
 from fairbeam.arrays import Array, Bools, Floats, Ints
 from fairbeam.gpf.cqi import BLOCK_MBPS, THRESHOLDS_DB
+from fairbeam.gpf.messages import TTI_S
 from fairbeam_sim.lte.chance import uniform
 from fairbeam_sim.lte.fading import FLOOR_DB, LEVELS_PER_DB, ROWS
 from fairbeam_sim.lte.population import (
@@ -16,7 +17,7 @@ from fairbeam_sim.lte.population import (
     update_population,
 )
 from fairbeam_sim.lte.prefetch import prefetch
-from fairbeam_sim.lte.state import LANES, LEAST_SNR_DB, SNR_STEPS, STEPS_PER_DB, TTI_S
+from fairbeam_sim.lte.state import LANES, LEAST_SNR_DB, SNR_STEPS, STEPS_PER_DB
 
 _LEAST_MBPS = 1e-12  # a smaller average is zero
 _BEST, _LOWEST = LANES, 2 * LANES  # the parts of the work array, after the winners

@@ -2,7 +2,6 @@
 
 import numpy as np
 
-TTI_S = 1e-3
 LANES = 128
 """Resource blocks are padded to this many, a whole number of SIMD vectors."""
 

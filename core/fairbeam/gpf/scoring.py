@@ -1,15 +1,14 @@
-"""The KPIs of the scheduler, summed over blocks of TTIs."""
+"""The KPIs of the scheduler: what each TTI adds to a cell's totals, and what those come to."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from fairbeam.arrays import Bools, Floats
+from fairbeam.arrays import Array, Bools, Floats
 from fairbeam.gpf import fairness
 from fairbeam.gpf.fairness import Status
-from fairbeam.gpf.messages import Cdf
-from fairbeam_sim.lte.state import TTI_S
+from fairbeam.gpf.messages import TTI_S, Cdf
 
 SUMS = (
     "ttis",
@@ -20,18 +19,30 @@ SUMS = (
     "jain_sum",
     "p5_mbps_sum",
 )
+"""The totals that follow from the users' averages."""
+COUNTS = ("delivered_megabits", "longest_gap_ttis", "unattainable_ttis", "uncovered_users")
+"""Those that the RAN keeps itself."""
 
 
-def block_sums(
-    average_mbps: Floats, counted: Bools, objective: Mapping[str, Floats], cdf: Cdf
-) -> Floats:
-    """[len(SUMS), C] over the TTIs of `average_mbps` [TTIs, C, U]."""
+class Verdict(NamedTuple):
+    amounts: dict[str, Array]
+    """What the TTI adds to each of SUMS."""
+    distance: Floats
+
+    @property
+    def gauges(self) -> dict[str, Floats]:
+        """NaN where they are undefined."""
+        p5_mbps = np.where(self.amounts["busy_ttis"], self.amounts["p5_mbps_sum"], np.nan)
+        return {"distance": self.distance, "p5_mbps": p5_mbps}
+
+
+def judge(average_mbps: Floats, counted: Bools, objective: Mapping[str, Any], cdf: Cdf) -> Verdict:
+    """Arrays [...] for `average_mbps` [..., U]."""
     own_mbps = np.where(counted, average_mbps, np.float32(0))
     shares, users = fairness.sorted_shares(own_mbps, counted)
     quantile = fairness.quantiles(shares, users, cdf)
-    status = fairness.status(
-        fairness.line_distance(shares, quantile, objective["line_slope"]), objective["xi"]
-    )
+    distance = fairness.line_distance(shares, quantile, objective["line_slope"])
+    status = fairness.status(distance, objective["xi"])
     count, total_mbps = users[..., 0], np.einsum("...u->...", own_mbps)
     squares = np.vecdot(own_mbps, own_mbps)
     jain = total_mbps**2 / np.maximum(count * squares, np.float32(1e-30))
@@ -46,7 +57,7 @@ def block_sums(
         jain * judged,
         p5_share * total_mbps / np.maximum(count, 1),
     )
-    return np.array(per_tti, np.float64).sum(1)
+    return Verdict(dict(zip(SUMS, per_tti, strict=True)), distance)
 
 
 def kpis(totals: Mapping[str, float]) -> dict[str, Any]:
