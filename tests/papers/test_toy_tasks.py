@@ -123,7 +123,8 @@ def test_the_bandit_counts_pulls_and_averages_rewards():
     assert learner.update() is None
 
 
-def test_the_dqn_gradient_is_autograds():
+@pytest.mark.parametrize("size", [1, 191, 192, 5000])
+def test_the_dqn_gradient_is_autograds(size):
     learner, rng = learner_for("beam", "dqn"), np.random.default_rng(0)
     parameters = list(learner.network.parameters())
     for parameter in parameters:
@@ -133,9 +134,10 @@ def test_the_dqn_gradient_is_autograds():
         "action": rng.integers(12, size=5000),
         "reward": rng.random(5000, np.float32),
     }
-    loss = learner.loss({name: torch.from_numpy(rows) for name, rows in batch.items()})
+    drawn = rng.integers(5000, size=size)
+    loss = learner.loss({name: torch.from_numpy(rows[drawn]) for name, rows in batch.items()})
     expected = torch.autograd.grad(loss, parameters)
-    assert set_gradient(learner.network, **batch) == pytest.approx(loss.item(), rel=1e-4)
+    assert set_gradient(learner.network, drawn, **batch) == pytest.approx(loss.item(), rel=1e-4)
     for parameter, slope in zip(parameters, expected, strict=True):
         torch.testing.assert_close(parameter.grad, slope, rtol=1e-3, atol=1e-4)
 

@@ -14,7 +14,7 @@ from fairbeam_cli.bench.worker import Worker
 Curve = Sequence[Sequence[float]]
 """(seconds, reward), in order."""
 
-_CELLS = (64, 256, 1024)
+_CELLS = (64, 256, 1024, 4096)
 _LEARNING_CELLS = (16, 64, 256)
 _LEARNING_RATES = (0.003, 0.01, 0.03)
 _REWARD_SHARE = 0.99

@@ -9,6 +9,7 @@ from fairbeam.beam.state import STATE_SIZE
 from fairbeam.learning.columns import Column
 from fairbeam.learning.export import Signature
 from fairbeam.learning.layers import perceptron
+from fairbeam.learning.replay import Replay
 from fairbeam.learning.replayed import Batch, ReplayLearner
 
 
@@ -36,9 +37,12 @@ class DqnLearner(ReplayLearner):
         return self.settings.epsilon(self.rows)
 
     def fit(self, batch: Batch) -> float:
+        return self.descend(self.loss(batch))
+
+    def fit_to(self, replay: Replay) -> float:
         if self.device.type != "cpu":
-            return self.descend(self.loss(batch))
-        loss = set_gradient(self.network, *(batch[name].numpy() for name in self.columns))
+            return super().fit_to(replay)
+        loss = set_gradient(self.network, replay.draw(self.settings.batch_size), **replay.columns)
         self.optimizer.step()
         return loss
 

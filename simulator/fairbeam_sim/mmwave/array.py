@@ -69,23 +69,23 @@ def beam_space(
     `paths` [C, U, P, 2] holds each path's vertical and horizontal sine, and `gain` [C, U, P] its
     complex amplitude. `shape` is the array's rows and columns; `beam_gain` [C, M] its errors.
     """
-    down, across = np.empty(tables[0].shape[1]), np.empty(tables[1].shape[1])
-    columns = len(across)
+    down, across = np.ones(tables[0].shape[1]), np.empty(tables[1].shape[1])
+    columns = np.uint64(len(across))
     for cell in range(gain.shape[0]):
         for user in range(gain.shape[1]):
-            real, imag = channel[cell, user, 0], channel[cell, user, 1]
-            real[:] = 0
-            imag[:] = 0
+            own = channel[cell, user]
+            own[:] = 0
             for path in range(gain.shape[2]):
-                array_factor(paths[cell, user, path, 0], shape[0], tables[0], down)
+                if len(down) > 1:
+                    array_factor(paths[cell, user, path, 0], shape[0], tables[0], down)
                 array_factor(paths[cell, user, path, 1], shape[1], tables[1], across)
                 for row in range(len(down)):
                     amplitude = gain[cell, user, path] * down[row]
-                    row_real, row_imag = real[row * columns :], imag[row * columns :]
+                    first = np.uint64(row) * columns
                     for column in range(columns):
-                        row_real[column] += amplitude.real * across[column]
-                        row_imag[column] += amplitude.imag * across[column]
-            for beam in range(len(real)):
-                real[beam] *= beam_gain[cell, beam]
-                imag[beam] *= beam_gain[cell, beam]
-                power[cell, user, beam] = real[beam] ** 2 + imag[beam] ** 2
+                        own[0, first + column] += amplitude.real * across[column]
+                        own[1, first + column] += amplitude.imag * across[column]
+            for beam in range(power.shape[2]):
+                own[0, beam] *= beam_gain[cell, beam]
+                own[1, beam] *= beam_gain[cell, beam]
+                power[cell, user, beam] = own[0, beam] ** 2 + own[1, beam] ** 2
