@@ -9,3 +9,10 @@ Array: TypeAlias = NDArray[Any]
 Bools: TypeAlias = NDArray[np.bool_]
 Floats: TypeAlias = NDArray[np.floating[Any]]
 Ints: TypeAlias = NDArray[np.integer[Any]]
+
+
+def constant(value: float) -> Floats:
+    """A float32 operand for the decision path: numpy would convert a scalar anew in each call."""
+    array = np.array(value, np.float32)
+    array.setflags(write=False)
+    return array

@@ -45,6 +45,7 @@ class Controller:
         self._lifetime = shard.control_delay + shard.report_period
         self._memos: OrderedDict[int, Any] = OrderedDict()
         self._max_memos = self._lifetime // shard.report_period + _MEMO_MARGIN
+        self._prepared = True
         self.set_objective()
 
     def set_objective(self, changes: Sequence[Mapping[str, float]] = ()) -> None:
@@ -77,6 +78,9 @@ class Controller:
         """The bounded control for `report`. Without a needed model, no cell is active."""
         if self._needs_model and self.context.network is _no_network:
             return self.abstain(report)
+        if not self._prepared:
+            self.prepare()
+        self._prepared = False
         control, memo = self.policy.decide(report, self.context)
         control = self.bound(control, report)
         if memo is not None and self.context.learning:
@@ -85,17 +89,24 @@ class Controller:
                 self._memos.popitem(last=False)
         return self._wrap(report, control, self.active)
 
+    def prepare(self) -> None:
+        """Let the policy get ready now, so that the next `answer` is quicker. It is optional."""
+        if not self._prepared:
+            self._prepared = True
+            self.policy.prepare()
+
     def abstain(self, report: Report) -> Answer[Any]:
         """An answer that leaves every cell to the RAN's own rule."""
         return self._wrap(report, self.task.neutral(report), np.zeros(self.shard.cells, bool))
 
     def experience(self, report: Report, usable: Bools | None = None) -> Experience | None:
         """What the control named by `report` taught, on the `usable` cells that applied it."""
+        if report.applied_slot not in self._memos:
+            return None
         cells = report.applied if usable is None else report.applied & usable
         if not np.count_nonzero(cells):
             return None
-        memo = self._memos.pop(report.applied_slot, None)
-        return None if memo is None else self.policy.experience(memo, report, cells)
+        return self.policy.experience(self._memos.pop(report.applied_slot), report, cells)
 
     def forget_decisions(self) -> None:
         """Learn nothing from the controls still on their way: they were not sent as decided."""

@@ -1,7 +1,7 @@
 """A model is one ONNX file, whose metadata says what it is for. Nothing is unpickled."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -45,6 +45,8 @@ class Model:
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = options.inter_op_num_threads = 1
         options.log_severity_level = 4
+        # Loading holds the interpreter, and most of it would go on optimising a few nodes.
+        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
         try:
             session = onnxruntime.InferenceSession(
                 data, options, ["CPUExecutionProvider"], enable_fallback=0
@@ -59,12 +61,22 @@ class Model:
 
     def __call__(self, *inputs: Array) -> Sequence[Array]:
         outputs = self._session.run(self._outputs, dict(zip(self._inputs, inputs, strict=True)))
-        for output in outputs:
-            flat = output.ravel()
-            # One pass finds both NaN and infinity: either makes the dot product not finite.
-            if flat.dtype.kind == "f" and not flat.dot(flat) < np.inf:
-                raise ModelError("the model yields NaN or infinity")
-        return outputs
+        return _finite(outputs)
+
+    def bind(self, inputs: Sequence[Array], outputs: Sequence[Array]) -> Callable[[], object]:
+        """A function that runs the graph from `inputs` into `outputs`. All are C-contiguous."""
+        binding, share = self._session.io_binding(), onnxruntime.OrtValue.ortvalue_from_numpy
+        for name, array in zip(self._inputs, inputs, strict=True):
+            binding.bind_ortvalue_input(name, share(array))
+        for name, array in zip(self._outputs, outputs, strict=True):
+            binding.bind_ortvalue_output(name, share(array))
+
+        # The binding does not keep the arrays alive.
+        def run(inputs: Sequence[Array] = inputs) -> Sequence[Array]:
+            self._session.run_with_iobinding(binding)
+            return _finite(outputs)
+
+        return run
 
     def __reduce__(self) -> tuple[type["Model"], tuple[bytes]]:
         return Model, (self.data,)
@@ -96,6 +108,13 @@ class Model:
                     f"this '{self.info.policy}' model was built for {needed} {name} and cannot "
                     f"serve {found}: its input and output sizes depend on that number"
                 )
+
+
+def _finite(outputs: Sequence[Array]) -> Sequence[Array]:
+    for output in outputs:
+        if 0 in np.isfinite(output).tobytes():
+            raise ModelError("the model yields NaN or infinity")
+    return outputs
 
 
 def _check_size(size: int) -> None:

@@ -65,6 +65,12 @@ class Policy(ABC, Generic[S, R, C]):
         """
         return None
 
+    def prepare(self) -> None:
+        """Do what the next decision needs and can have before its report.
+
+        It is called once between any two decisions; in an agent, once the control is on its way.
+        """
+
 
 class LearnerSettings(Settings):
     """The settings of an algorithm that learns. Subclasses add theirs and change the defaults."""

@@ -1,5 +1,7 @@
 """The check that a model passes before it is served or published."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from fairbeam import limits
@@ -12,8 +14,12 @@ from fairbeam.task import TASKS
 _LARGEST = {"users": limits.MAX_USERS, "beams": limits.MAX_BEAMS}
 
 
-def vet(model: Model, recipe: Recipe) -> Model:
-    """Return `model`, or raise ModelError if it is for another policy or fails on a few reports."""
+def vet(model: Model, recipe: Recipe, pause: Callable[[], None] = lambda: None) -> Model:
+    """Return `model`, or raise ModelError if it is for another policy or fails on a few reports.
+
+    `pause` is called between the steps.
+    """
+    pause()
     model.check_is_for(recipe.task, recipe.name)
     for name, size in model.info.requires.items():
         if not 1 <= size <= _LARGEST.get(name, size):
@@ -23,7 +29,9 @@ def vet(model: Model, recipe: Recipe) -> Model:
         controller = Controller(recipe, shard, np.random.default_rng(0))
         controller.serve(model)
         for report in reports:
+            pause()
             controller.answer(report)
+            pause()
     except FairbeamError as error:
         raise ModelError(str(error)) from None
     except Exception as error:  # a wrong shape can surface as anything, in the graph or after it

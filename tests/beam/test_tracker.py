@@ -146,6 +146,7 @@ def test_doubt_blurs_only_predictions_that_the_scans_belie(spread, least, most):
     for _ in range(512):
         best = rng.choice(16, p=chance[0]) + round(rng.normal(0, spread))
         doubt.witness(chance, 1 + np.eye(16, dtype=np.float32)[[best]])
+        doubt.reconsider()
     assert least < doubt.temper(chance)[0, 8] < most
     assert doubt.temper(chance).sum() == pytest.approx(1)
 

@@ -105,7 +105,7 @@ def test_a_warm_start_takes_any_codebooks_and_stays_good():
 @pytest.mark.parametrize(
     "spoil",
     [
-        lambda rows: rows | {"taps": rows["taps"] + 100},
+        lambda rows: rows | {"near_taps": rows["near_taps"] + 100},
         lambda rows: rows | {"power": -rows["power"]},
         lambda rows: rows | {"far": rows["far"][:, :10]},
         lambda rows: rows | {"features": rows["features"] * np.nan},
@@ -124,10 +124,13 @@ def test_mirrored_features_are_those_of_the_mirrored_scans():
     for slot in range(5):
         power = rng.exponential(50, 40).astype(np.float32) * (rng.random(40) < 0.5)
         both = np.array([power, power[::-1]])
-        view = memory.observe(both > 0, both, None if slot else np.ones(2, bool))
-    mirror(view.features, view.taps, np.array([1]))
+        memory.observe(both > 0, both, None if slot else np.ones(2, bool))
+        memory.age()
+    view = memory.view
+    mirror(view.features, [view.near_taps, view.home_taps], np.array([1]))
     np.testing.assert_allclose(view.features[0], view.features[1], atol=1e-5)
-    np.testing.assert_array_equal(view.taps[1], np.where(view.taps[0] < 40, 39 - view.taps[0], 40))
+    for taps in (view.near_taps, view.home_taps):
+        np.testing.assert_array_equal(taps[1], taps[0, ::-1])
 
 
 def test_a_near_tie_is_doubted_only_in_a_noisy_sweep():

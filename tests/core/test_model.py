@@ -10,6 +10,7 @@ import safetensors.torch
 import torch
 
 from fairbeam import limits
+from fairbeam.binding import Binding
 from fairbeam.errors import FairbeamError, ModelError
 from fairbeam.files import write_atomically
 from fairbeam.learning.checkpoint import load_checkpoint, save_checkpoint
@@ -40,6 +41,25 @@ def test_a_model_follows_its_network_even_where_weights_start_equal(learner):
     x = torch.randn(5, 3)
     (y,) = exporter.model(learner.model().info)(x.numpy())
     np.testing.assert_allclose(y, network(x).detach(), atol=1e-5)
+
+
+def test_a_binding_follows_its_inputs_and_the_network_and_refuses_nan(learner):
+    def model_of(network):
+        return Exporter(network, Signature({"x": torch.zeros(2, 3)})).model(learner.model().info)
+
+    first, second, same = map(
+        model_of, (torch.nn.Linear(3, 2), torch.nn.Linear(3, 4), torch.nn.Identity())
+    )
+    x, rng = np.zeros((5, 3), np.float32), np.random.default_rng(0)
+    run = Binding(x)
+    for network in (first, first, second, second, lambda x: [2 * x], second, same, same, first):
+        x[:] = rng.normal(size=x.shape)
+        np.testing.assert_array_equal(run(network)[0], network(x.copy())[0])
+    x[3, 1] = np.inf
+    with pytest.raises(ModelError, match="NaN or infinity"):
+        run(first)
+    with pytest.raises(ValueError, match="contiguous"):
+        Binding(x.T)
 
 
 def test_publishing_many_models_takes_no_lasting_memory(learner):

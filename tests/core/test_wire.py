@@ -12,7 +12,7 @@ from fairbeam.gpf.messages import GpfControl, GpfShard
 from fairbeam.messages import Answer
 from fairbeam.task import TASKS
 from fairbeam.wire.codecs import CODECS
-from fairbeam.wire.fields import read_floats
+from fairbeam.wire.fields import F32, FLAG, U32, Field, Layout, read_floats
 
 tasks = pytest.mark.parametrize("task", list(TASKS))
 
@@ -167,6 +167,26 @@ def test_the_one_pass_range_check_is_exact(values):
     else:
         with pytest.raises(MessageError):
             read_floats("x", data, (len(values),), 10)
+
+
+@settings(max_examples=300)
+@given(
+    st.lists(st.floats(width=32) | st.sampled_from([0.0, -0.0, 10.0]), min_size=2, max_size=3),
+    st.lists(st.integers(0, 2), min_size=3, max_size=3).map(bytes),
+    st.sampled_from([1, 5000]),
+)
+def test_a_layout_reads_and_refuses_just_as_its_fields_do(values, flags, ids):
+    fields = Field("id", U32, (ids,)), Field("x", F32, (1, 2), 10), Field("on", FLAG, (3,))
+    parts = b"\xff" * 4 * ids, np.array(values, F32).tobytes(), flags
+
+    def outcome(read):
+        try:
+            return [(array.dtype, array.tolist()) for array in read()]
+        except MessageError as error:
+            return str(error)
+
+    together = outcome(lambda: Layout(*fields).read(*parts))
+    assert together == outcome(lambda: map(Field.read, fields, parts))
 
 
 @tasks

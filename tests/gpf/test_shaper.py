@@ -8,6 +8,7 @@ from hypothesis.extra.numpy import arrays
 
 from fairbeam.controller import Controller
 from fairbeam.gpf.messages import GpfReport, GpfShard
+from fairbeam.gpf.shaper import evidence
 from fairbeam.recipe import Recipe
 from fairbeam_sim.offline import train
 from fairbeam_sim.ran import Ran
@@ -183,6 +184,24 @@ def test_experience_is_the_service_of_cells_that_applied_the_control():
             targets += list(np.exp(experience["features"][:, 2]) / 60)
     assert min(fractions) > -1e-4
     assert 0.9 < np.mean(fractions) / np.mean(targets) < 1.5
+
+
+def test_samples_judged_together_give_the_rows_that_each_would_alone(monkeypatch):
+    def batches():
+        ran = Ran(build(range(2), **NEAR_REAL_TIME))
+        controller = controller_for(ran.shard, learning=True)
+        for _ in range(200):
+            ran.offer(controller.answer(report := ran.step()))
+            if experience := controller.experience(report):
+                yield experience
+
+    together = list(batches())
+    monkeypatch.setattr(evidence, "_BATCH_CELLS", 1)
+    alone = list(batches())
+    assert len(alone) > 3 * len(together) > 15
+    for name in together[0]:
+        rows, expected = (np.concatenate([b[name] for b in each]) for each in (together, alone))
+        np.testing.assert_allclose(rows, expected[: len(rows)], rtol=1e-5)
 
 
 def _trained(start, **settings):

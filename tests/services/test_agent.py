@@ -14,8 +14,6 @@ from grpc_reflection.v1alpha.proto_reflection_descriptor_database import (
 )
 
 from fairbeam import limits
-from fairbeam.errors import ModelError
-from fairbeam.model import Model
 from fairbeam.task import BEAM, GPF
 from fairbeam.wire.channel import open_channel
 from fairbeam.wire.link import Link, RefusedError
@@ -23,7 +21,7 @@ from fairbeam_cli.run.probes import fetch
 from fairbeam_services.store.boards import PolicyBoard
 from fairbeam_services.store.documents import Plan
 from fairbeam_services.store.redis import RedisStore
-from tests.support.models import NARROW, WIDE, constant_dqn
+from tests.support.models import WIDE, constant_dqn, fragile_dqn
 from tests.support.stream import Stream
 from tests.support.waiting import eventually
 
@@ -111,24 +109,15 @@ def test_limits_on_streams_and_message_size(connect):
     assert ending.value.code() == grpc.StatusCode.RESOURCE_EXHAUSTED
 
 
-def test_a_model_that_fails_on_one_stream_gives_way_there_only(connect, board, monkeypatch):
+def test_a_model_that_fails_on_one_stream_gives_way_there_only(connect, board):
     agent, channel = connect("beam-agent", policy="dqn")
     unlucky, other = Stream(channel, BEAM), Stream(channel, BEAM, ran_id="other")
-    fragile = constant_dqn(NARROW)
-    board.put_model(2, fragile.data)
+    board.put_model(2, fragile_dqn().data)
     board.put_plan(Plan(incumbent=2, newest=2))
     for stream in (unlucky, other):
         stream.until(lambda answer: answer.model_version[0] == 2)
-    run = Model.__call__
-
-    def nan_from_the_fragile_one(model, *inputs):
-        if model.data == fragile.data:
-            raise ModelError("the model yields NaN or infinity")
-        return run(model, *inputs)
-
-    with monkeypatch.context() as patch:
-        patch.setattr(Model, "__call__", nan_from_the_fragile_one)
-        answer = unlucky.ask()
+    scanned = np.ones_like(unlucky.report.scanned)
+    answer = unlucky.ask(scanned=scanned, power=scanned * np.float32(1e14))
     assert (answer.model_version.tolist(), answer.active.all()) == ([1, 1], True)
     assert other.ask().model_version.tolist() == [2, 2]
     assert agent.metric("fairbeam_policy_faults_total") == 1

@@ -14,3 +14,11 @@ def constant_dqn(action, value=1.0):
         weight.zero_()
         bias.zero_()[action] = value
     return learner.model()
+
+
+def fragile_dqn():
+    """A `dqn` model that passes vetting, and overflows when every beam is very strong."""
+    learner = Recipe.find("beam", "dqn").learner(BEAM.probe({})[0])
+    for parameter, value in zip(learner.network.parameters(), (1, -60, 1e38, 0), strict=True):
+        parameter.data.fill_(value)
+    return learner.model()

@@ -8,8 +8,7 @@ import numpy as np
 
 from fairbeam.arrays import Array
 from fairbeam.gpf.messages import GpfControl, GpfReport
-from fairbeam.gpf.shaper.evidence import Decision
-from fairbeam.gpf.shaper.policy import DEFAULT, Shaper
+from fairbeam.gpf.shaper.policy import DEFAULT, Memo, Shaper
 from fairbeam.policy import Context
 from fairbeam.recipe import Recipe
 from fairbeam_cli.experiments.gpf_default_tuning import tune_pi
@@ -26,7 +25,7 @@ class _WithoutNetwork(Shaper):
 
     _silenced: Context | None = None
 
-    def decide(self, report: GpfReport, context: Context) -> tuple[GpfControl, Decision | None]:
+    def decide(self, report: GpfReport, context: Context) -> tuple[GpfControl, Memo | None]:
         self._silenced = self._silenced or replace(context, network=_zeros)
         return super().decide(report, self._silenced)
 

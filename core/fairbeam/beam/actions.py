@@ -1,6 +1,6 @@
 """The scans that the beam learners of Meng et al. choose from (eq. 11 and 20)."""
 
-from functools import lru_cache
+from functools import lru_cache, reduce
 from itertools import product
 
 import numpy as np
@@ -25,11 +25,11 @@ class Calibration(Settings):
 
 @lru_cache(maxsize=8)
 def _scans(beams: int, rows: int, circular: bool) -> Bools:
-    """[action, serving beam, M]. The streams of an agent share it."""
+    """[action × serving beam, M]. The streams of an agent share it."""
     codebook = BeamShard(
         ran_id="", cell_ids=(), users=0, beams=beams, codebook_rows=rows, circular=circular
     )
-    return np.stack([windows(codebook, width, offset) for offset, width in ACTIONS])
+    return np.concatenate([windows(codebook, width, offset) for offset, width in ACTIONS])
 
 
 class Scanner:
@@ -41,6 +41,8 @@ class Scanner:
 
     def __init__(self, shard: BeamShard, lost_db: float) -> None:
         self._windows = _scans(shard.beams, shard.codebook_rows, shard.circular)
+        self._beams = np.array(shard.beams)
+        self._first_beam = shard.beams * np.arange(shard.cells * shard.users)
         self._shape = (shard.cells, shard.users, shard.beams)
         self._lost_ratio = np.float32(10 ** (-lost_db / 10))
         self._best = np.zeros(shard.cells * shard.users, np.float32)
@@ -48,10 +50,10 @@ class Scanner:
 
     def __call__(self, report: BeamReport, serving: Ints, action: Ints) -> Bools:
         """[C, U, M] from `serving` and `action` [C × U]."""
-        scan = self._windows[action, serving]
-        self._block.append(report.power)
+        scan = self._window(serving, action)
+        self._block.append(report.power.take(serving + self._first_beam))
         if len(self._block) == INCIDENT_REPORTS:
-            level = np.maximum.reduce(self._block, (0, 3)).ravel()
+            level = reduce(np.maximum, self._block)
             self._block.clear()
             np.maximum(self._best, level, out=self._best)
             lost = level < self._best * self._lost_ratio
@@ -62,4 +64,8 @@ class Scanner:
 
     def executed(self, outcome: BeamReport, serving: Ints, action: Ints) -> Bools:
         """[C, U]: where `outcome` scanned just that window, with no sweep or cap in its place."""
-        return (self._windows[action, serving].reshape(self._shape) == outcome.scanned).all(-1)
+        differs = self._window(serving, action) != outcome.scanned.reshape(len(serving), -1)
+        return ~differs.take(differs.argmax(1) + self._first_beam).reshape(self._shape[:2])
+
+    def _window(self, serving: Ints, action: Ints) -> Bools:
+        return self._windows.take(action * self._beams + serving, 0)

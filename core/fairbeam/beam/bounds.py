@@ -18,6 +18,9 @@ class Bounds:
 
     def __init__(self, shard: BeamShard, objective: Mapping[str, Floats]) -> None:
         self._shard = shard
+        self._first_beam = shard.beams * np.arange(shard.cells * shard.users).reshape(
+            shard.cells, shard.users
+        )
         self._cap = objective["max_beams"][:, None]
         self._capped = bool((self._cap < shard.beams).any())
 
@@ -27,10 +30,9 @@ class Bounds:
             raise ModelError(
                 f"scan is {scan.dtype} {scan.shape}; it must be bool {report.scanned.shape}"
             )
-        served = np.logical_or.reduce(scan, -1)
-        if np.count_nonzero(served) == served.size and not (
-            self._capped and (scan.sum(-1) > self._cap).any()
-        ):
+        # A user's first scanned beam, or else its first. This is quicker than `any`.
+        served = scan.take(scan.argmax(-1) + self._first_beam)
+        if 0 not in served.tobytes() and not (self._capped and (scan.sum(-1) > self._cap).any()):
             return control
         apart = self._distance_from_serving(report)
         scan = np.where(served[..., None], scan, apart == 0)

@@ -9,6 +9,7 @@ from pydantic import Field
 from fairbeam.arrays import Array, Bools, Floats, Ints
 from fairbeam.beam.actions import ACTIONS, Calibration, Scanner
 from fairbeam.beam.messages import BeamControl, BeamReport, BeamShard
+from fairbeam.binding import Binding
 from fairbeam.errors import ModelError
 from fairbeam.policy import Context, Experience, LearnerSettings, Policy
 from fairbeam.replay_settings import Rate, ReplaySettings, Rows, Share
@@ -25,7 +26,7 @@ class GreedySettings(ChooserSettings, ReplaySettings):
     """Rows of experience over which ε falls from 1 to `final_epsilon` (n_thr in eq. 18)."""
     final_epsilon: Share = 0.1
     learning_rate: Rate = 0.03
-    batch_size: int = Field(2048, ge=1, le=65_536)
+    batch_size: int = Field(2048, ge=1, le=1 << 20)
     replay_rows: Rows = 400_000
 
     def epsilon(self, rows: int) -> float:
@@ -48,6 +49,7 @@ class Chooser(Policy[BeamShard, BeamReport, BeamControl]):
         super().__init__(shard, settings, rng)
         self._scanner = Scanner(shard, settings.lost_db)
         self._users = shard.cells * shard.users
+        self._binding: Binding | None = None
 
     @abstractmethod
     def observe(self, report: BeamReport, serving: Ints) -> Array:
@@ -55,7 +57,11 @@ class Chooser(Policy[BeamShard, BeamReport, BeamControl]):
 
     def choose(self, state: Array, context: Context) -> Ints:
         """[C × U]: each user's best action, or with probability ε a random one."""
-        action = best_of(context.network(state)[0], (self._users, len(ACTIONS)))
+        if self._binding is None:
+            self._input = state.copy()
+            self._binding = Binding(self._input)
+        self._input[:] = state
+        action = best_of(self._binding(context.network)[0], (self._users, len(ACTIONS)))
         return self.explored(action, len(ACTIONS), context) if context.exploration else action
 
     def explored(self, action: Ints, choices: int, context: Context) -> Ints:

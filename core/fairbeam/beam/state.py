@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from fairbeam.arrays import Floats, Ints
+from fairbeam.arrays import Floats, Ints, constant
 from fairbeam.beam.messages import BeamShard
 
 HALF_WIDTH = 5
@@ -12,7 +12,7 @@ MOVES = 2 * HALF_WIDTH + 1
 MAX_LEVEL = 20.0
 """Above the level of any finite float32 power."""
 
-_PER_NOMINAL_LEVEL = np.float32(1 / np.log1p(100))
+_PER_NOMINAL_LEVEL = constant(1 / np.log1p(100))
 
 
 def levels(power: Floats) -> Floats:

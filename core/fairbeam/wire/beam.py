@@ -1,5 +1,6 @@
 """The wire format of fairbeam.v1.BeamService."""
 
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,7 @@ from fairbeam.errors import MessageError
 from fairbeam.task import BEAM
 from fairbeam.v1 import beam_pb2
 from fairbeam.wire.codec import Codec, within
-from fairbeam.wire.fields import F32, FLAG, pack, read_flags, read_floats
+from fairbeam.wire.fields import F32, FLAG, U32, Field, Layout, pack, read_flags, read_floats
 
 MAX_POWER = 1e15  # 150 dB above the noise
 MAX_RATE = 100.0
@@ -49,20 +50,27 @@ class BeamCodec(Codec):
         message.power = pack(report.power[report.scanned], F32)
         message.rate = pack(report.rate, F32)
 
-    def _read_report(
-        self, message: beam_pb2.BeamReport, shard: BeamShard, **common: Any
-    ) -> BeamReport:
-        shape = (shard.cells, shard.users, shard.beams)
-        scanned = read_flags("scanned", message.scanned, shape)
-        power = np.zeros(shape, np.float32)
+    def _read_report(self, message: beam_pb2.BeamReport, shard: BeamShard, slot: int) -> BeamReport:
+        cells, rates = shard.cells, message.rate
+        user_id, rate, applied, scanned = _report_layout(cells, shard.users, shard.beams).read(
+            message.user_id,
+            rates or bytes(F32.itemsize * cells * shard.users),
+            message.applied or bytes(cells),
+            message.scanned,
+        )
+        power = np.zeros(scanned.shape, F32)
         power[scanned] = read_floats(
             "power", message.power, (int(np.count_nonzero(scanned)),), MAX_POWER
         )
-        if sent := message.rate:
-            rate = read_floats("rate", sent, shape[:2], MAX_RATE)
-        else:
-            rate = interference_free_rate(scanned, power)
-        return BeamReport(scanned=scanned, power=power, rate=rate, **common)
+        return BeamReport(
+            slot=slot,
+            applied_slot=message.applied_slot,
+            applied=applied,
+            user_id=user_id,
+            scanned=scanned,
+            power=power,
+            rate=rate if rates else interference_free_rate(scanned, power),
+        )
 
     def _write_control(self, message: beam_pb2.BeamControl, control: BeamControl) -> None:
         message.scan = pack(control.scan, FLAG)
@@ -76,3 +84,13 @@ class BeamCodec(Codec):
             # A sum of float32 probabilities can pass 1 by a rounding error.
             read_floats("psb_estimate", estimate, shape[:2], 1.001) if estimate else None,
         )
+
+
+@lru_cache(maxsize=64)
+def _report_layout(cells: int, users: int, beams: int) -> Layout:
+    return Layout(
+        Field("user_id", U32, (cells, users)),
+        Field("rate", F32, (cells, users), MAX_RATE),
+        Field("applied", FLAG, (cells,)),
+        Field("scanned", FLAG, (cells, users, beams)),
+    )

@@ -18,6 +18,9 @@ SERVER_OPTIONS = [
     *_KEEPALIVE,
     ("grpc.max_receive_message_length", MAX_MESSAGE_BYTES),
     ("grpc.http2.min_ping_interval_without_data_ms", 1000),
+    # A fixed window keeps an overloaded agent's backlog at the sender, and out of its own memory.
+    ("grpc.http2.bdp_probe", 0),
+    ("grpc.http2.lookahead_bytes", 256 << 10),
     ("grpc.so_reuseport", 0),  # a second agent on the same port is a mistake, not a replica
 ]
 CLIENT_OPTIONS = [

@@ -110,15 +110,7 @@ class Codec(ABC):
 
     def decode_report(self, data: bytes, shard: Shard) -> Any:
         message = _parse(self.request, data, "report")
-        cells = shard.cells
-        return self._read_report(
-            message,
-            shard,
-            slot=within("slot", message.slot, 0, MAX_SLOT),
-            applied_slot=message.applied_slot,
-            applied=read_flags("applied", message.applied or bytes(cells), (cells,)),
-            user_id=read_ids("user_id", message.user_id, (cells, shard.users)),
-        )
+        return self._read_report(message, shard, within("slot", message.slot, 0, MAX_SLOT))
 
     def encode_answer(self, answer: Answer[Any]) -> bytes:
         response = self.response()
@@ -159,7 +151,7 @@ class Codec(ABC):
     def _write_report(self, message: Any, report: Any) -> None: ...
 
     @abstractmethod
-    def _read_report(self, message: Any, shard: Any, **common: Any) -> Report: ...
+    def _read_report(self, message: Any, shard: Any, slot: int) -> Report: ...
 
     @abstractmethod
     def _write_control(self, message: Any, control: Any) -> None: ...

@@ -1,6 +1,10 @@
 """Packed arrays on the wire. Each reader checks its field and names it when it is wrong."""
 
+from collections.abc import Sequence
+from itertools import accumulate
 from math import prod
+from operator import itemgetter
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,9 +17,14 @@ FLAG = np.dtype(np.bool_)
 
 Shape = tuple[int, ...]
 
+_LARGEST_ID = 0xFFFFFFFF
+_MOST_JOINED_BYTES = 16 << 10  # beyond which the copy costs more than the calls that it saves
+
 
 def pack(values: Array | None, dtype: np.dtype) -> bytes:
-    return b"" if values is None else np.asarray(values, dtype).tobytes()
+    if values is None:
+        return b""
+    return (values if values.dtype is dtype else values.astype(dtype)).tobytes()
 
 
 def _view(name: str, data: bytes, dtype: np.dtype, shape: Shape) -> Array:
@@ -52,3 +61,55 @@ def read_floats(name: str, data: bytes, shape: Shape, most: float) -> Floats:
                 f"{name}: element {index} is {values.item(index):g}; it must be in [0, {most:g}]"
             )
     return values
+
+
+class Field(NamedTuple):
+    name: str
+    dtype: np.dtype
+    shape: Shape
+    most: float = 0.0
+    """For F32."""
+
+    def read(self, data: bytes) -> Array:
+        if self.dtype is F32:
+            return read_floats(self.name, data, self.shape, self.most)
+        return (read_flags if self.dtype is FLAG else read_ids)(self.name, data, self.shape)
+
+
+class Layout:
+    """Reads several small fields as one record, with one check for all. Flags must come last."""
+
+    def __init__(self, *fields: Field) -> None:
+        self._fields = fields
+        self._sizes = tuple(prod(field.shape) * field.dtype.itemsize for field in fields)
+        self._small = sum(self._sizes) <= _MOST_JOINED_BYTES
+        if not self._small:
+            return
+        # Read as integers, negatives and NaNs sort above every valid float.
+        self._most = np.concatenate(
+            [
+                np.full(prod(shape), F32.type(most).view(U32) if dtype is F32 else _LARGEST_ID, U32)
+                for _, dtype, shape, most in fields
+                if dtype is not FLAG
+            ]
+        )
+        self._flags = slice(self._most.nbytes, None)
+        names = [field.name for field in fields]
+        self._record = np.dtype(
+            {
+                "names": ["words", *names],
+                "formats": [(U32, self._most.shape), *((f.dtype, f.shape) for f in fields)],
+                "offsets": [0, 0, *accumulate(self._sizes[:-1])],
+            }
+        )
+        self._split = itemgetter(*names)
+
+    def read(self, *parts: bytes) -> Sequence[Array]:
+        if self._small and tuple(map(len, parts)) == self._sizes:
+            data = b"".join(parts)
+            record = np.ndarray((), self._record, data)
+            wrong_flags = data[self._flags].translate(None, b"\0\1")
+            if not (wrong_flags or 1 in (record["words"] > self._most).tobytes()):
+                return self._split(record)
+        # Each field's own reader names the fault, or finds that it was only a −0.
+        return list(map(Field.read, self._fields, parts))

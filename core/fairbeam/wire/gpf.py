@@ -1,6 +1,9 @@
 """The wire format of fairbeam.v1.GpfService."""
 
+from functools import lru_cache
 from typing import Any, cast, get_args
+
+import numpy as np
 
 from fairbeam import limits
 from fairbeam.errors import MessageError
@@ -16,10 +19,12 @@ from fairbeam.gpf.messages import (
 from fairbeam.task import GPF
 from fairbeam.v1 import gpf_pb2
 from fairbeam.wire.codec import Codec, within
-from fairbeam.wire.fields import F32, FLAG, pack, read_flags, read_floats
+from fairbeam.wire.fields import F32, FLAG, U32, Field, Layout, pack, read_flags, read_floats
 
 USER_WEIGHTS = "user-weights"
 MAX_MBPS = 1e6
+
+_NOBODY = np.zeros((), U32)
 
 
 class GpfCodec(Codec):
@@ -56,20 +61,28 @@ class GpfCodec(Codec):
         message.capacity_mbps = pack(report.capacity_mbps, F32)
         message.backlogged = pack(report.backlogged, FLAG)
 
-    def _read_report(self, message: gpf_pb2.GpfReport, shard: GpfShard, **common: Any) -> GpfReport:
-        shape = (shard.cells, shard.users)
-        backlogged = common["user_id"].astype(bool)
-        if sent := message.backlogged:
-            backlogged &= read_flags("backlogged", sent, shape)
+    def _read_report(self, message: gpf_pb2.GpfReport, shard: GpfShard, slot: int) -> GpfReport:
+        cells = shard.cells
+        layout = _report_layout(cells, shard.users)
+        user_id, alpha, beta, throughput_mbps, capacity_mbps, applied, backlogged = layout.read(
+            message.user_id,
+            message.alpha,
+            message.beta,
+            message.throughput_mbps,
+            message.capacity_mbps,
+            message.applied or bytes(cells),
+            message.backlogged or b"\1" * (cells * shard.users),
+        )
         return GpfReport(
-            alpha=read_floats("alpha", message.alpha, shape[:1], MAX_ALPHA),
-            beta=read_floats("beta", message.beta, shape[:1], MAX_BETA),
-            throughput_mbps=read_floats(
-                "throughput_mbps", message.throughput_mbps, shape, MAX_MBPS
-            ),
-            capacity_mbps=read_floats("capacity_mbps", message.capacity_mbps, shape, MAX_MBPS),
-            backlogged=backlogged,
-            **common,
+            slot=slot,
+            applied_slot=message.applied_slot,
+            applied=applied,
+            user_id=user_id,
+            alpha=alpha,
+            beta=beta,
+            throughput_mbps=throughput_mbps,
+            capacity_mbps=capacity_mbps,
+            backlogged=backlogged & (user_id > _NOBODY),
         )
 
     def _write_control(self, message: gpf_pb2.GpfControl, control: GpfControl) -> None:
@@ -87,3 +100,16 @@ class GpfCodec(Codec):
             read_floats("weights", weights, shape, MAX_WEIGHT) if weights else None,
             read_flags("attainable", attainable, shape[:1]) if attainable else None,
         )
+
+
+@lru_cache(maxsize=64)
+def _report_layout(cells: int, users: int) -> Layout:
+    return Layout(
+        Field("user_id", U32, (cells, users)),
+        Field("alpha", F32, (cells,), MAX_ALPHA),
+        Field("beta", F32, (cells,), MAX_BETA),
+        Field("throughput_mbps", F32, (cells, users), MAX_MBPS),
+        Field("capacity_mbps", F32, (cells, users), MAX_MBPS),
+        Field("applied", FLAG, (cells,)),
+        Field("backlogged", FLAG, (cells, users)),
+    )

@@ -15,6 +15,7 @@ from fairbeam.recipe import Recipe
 from fairbeam.vetting import vet
 from fairbeam.wire.codecs import CODECS
 from fairbeam_services.agent.directives import Follower
+from fairbeam_services.agent.lulls import Lulls
 from fairbeam_services.agent.metrics import AgentMetrics
 from fairbeam_services.agent.observer import Observer
 from fairbeam_services.agent.outbox import Outbox
@@ -44,13 +45,14 @@ class Agent:
         self.learning = self.recipe.algorithm.learner is not None and given is None
         model = given or (self.recipe.pretrained() if settings.pretrained else None)
         self.metrics = AgentMetrics(task, registry)
-        self.follower = Follower(
-            self.recipe, self.metrics, model and vet(model, self.recipe), follow_plan=given is None
-        )
+        self.lulls = Lulls()
+        model = model and vet(model, self.recipe)
+        self.follower = Follower(self.recipe, self.metrics, model, given is None, self.lulls.wait)
         self.outbox = Outbox(self.metrics)
         self.sessions: dict[Session, None] = {}
         self.taps: list[Tap] = []
         self.reported_at = time.monotonic()
+        store = self.lulls.paced(store)
         self._cells = TaskBoard(store, task)
         self._policy = PolicyBoard(store, task, settings.policy)
         self._claims: defaultdict[str, list[tuple[Session, int]]] = defaultdict(list)
@@ -112,6 +114,7 @@ class Agent:
             steps = [lambda: self.follower.read(self._cells, self._policy), *steps, self._announce]
         failed = False
         for step in steps:
+            self.lulls.wait()
             try:
                 step()
             except StoreError as error:
@@ -145,9 +148,11 @@ class Agent:
                 self._just_closed.pop(opening, None)
 
     def _announce(self) -> None:
+        at = self._cells.store.now()
+        self.lulls.wait()
         now = time.monotonic()
         presence = Presence(
-            at=self._cells.store.now(),
+            at=at,
             policy=self.settings.policy,
             steers=self.recipe.algorithm.steers,
             shadow=self.settings.shadow,

@@ -2,7 +2,7 @@
 
 import logging
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 
 from fairbeam.errors import ModelError
@@ -36,7 +36,12 @@ class Follower:
     """Keeps `current` up to date. What is missing from the store, or bad, stays as it was."""
 
     def __init__(
-        self, recipe: Recipe, metrics: AgentMetrics, model: Model | None, follow_plan: bool
+        self,
+        recipe: Recipe,
+        metrics: AgentMetrics,
+        model: Model | None,
+        follow_plan: bool,
+        pause: Callable[[], None],
     ) -> None:
         self.current = Directives()
         if model is not None:
@@ -46,6 +51,7 @@ class Follower:
         self._recipe = recipe
         self._metrics = metrics
         self._follow_plan = follow_plan
+        self._pause = pause
         self._published: dict[int, Model] = {}
         self._retry_at: dict[int, float] = {}
         self._beat, self._beat_at = -1, 0.0
@@ -110,7 +116,9 @@ class Follower:
         if (data := board.model(version)) is None:
             return
         try:
-            self._published[version] = vet(Model(data), self._recipe)
+            self._pause()
+            self._published[version] = vet(Model(data), self._recipe, self._pause)
+            self._pause()
         except ModelError as error:
             self._retry_at[version] = time.monotonic() + _RETRY_REFUSED_S
             self.refuse(version, str(error))

@@ -11,7 +11,8 @@ from fairbeam.messages import Answer, Report, Shard
 from fairbeam.process.cell_metrics import CellValues
 
 _SAMPLE_S = 0.02
-_SAMPLE_S_PER_STREAM = 0.002  # keeps observation to a few percent of a core
+# These keep observation to a few percent of a core.
+_SAMPLE_S_PER_STREAM, _SAMPLE_S_PER_CELL = 0.004, 0.0001
 _SMOOTHING = 0.05
 _LONGEST_GAP_S = 5.0  # a sample stands for the slots since the last one, unless that is long ago
 
@@ -36,7 +37,8 @@ class Observer:
         if slots <= 0 or now - self.due_at > _LONGEST_GAP_S:
             slots = shard.report_period
         self._slot = report.slot
-        self.due_at = now + max(_SAMPLE_S, streams * _SAMPLE_S_PER_STREAM)
+        own_s = _SAMPLE_S_PER_STREAM + shard.cells * _SAMPLE_S_PER_CELL
+        self.due_at = now + max(_SAMPLE_S, streams * own_s)
         self.applied_at[report.applied] = now
         amounts, gauges = controller.task.observe(shard, objective, report, answer.control)
         self.attainable = self.attainable + _SMOOTHING * (gauges["attainable"] - self.attainable)

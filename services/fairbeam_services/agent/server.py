@@ -115,3 +115,4 @@ async def _control_loop(
         session.digest(now)
         for tap in agent.taps:
             tap.copy(session, data, reply, now)
+        agent.lulls.note(start)

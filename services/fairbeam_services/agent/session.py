@@ -80,6 +80,7 @@ class Session:
         self.observer.reported_at = now
         try:
             experience = controller.experience(report, self._usable)
+            controller.prepare()
         except Exception as error:
             self._count_fault(error)
         else:

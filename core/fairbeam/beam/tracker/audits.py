@@ -1,7 +1,7 @@
 """The learner's store of audit sweeps, from codebooks of any size."""
 
 from collections import OrderedDict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -16,10 +16,13 @@ from fairbeam.learning.replay import Replay
 from fairbeam.limits import MAX_BEAMS
 from fairbeam.policy import Experience
 
+PATCHES = ("near_taps", "home_taps")
+
 _CODEBOOKS = 8  # sizes that are kept at once
 _RECENT_ROWS = 20_000
 _EVIDENCE_PER_AMPLITUDE = 6.0  # nats, for a scan with the noise of a single symbol
 _IMPOSSIBLE = -1e3
+_MIRRORED_TAP = np.append(np.arange(TAPS)[::-1], TAPS)
 
 
 def evidence(power: Floats) -> Floats:
@@ -34,14 +37,14 @@ def evidence(power: Floats) -> Floats:
     return np.where(rough, -_EVIDENCE_PER_AMPLITUDE * behind, _IMPOSSIBLE * np.sign(behind))
 
 
-def mirror(features: Floats, taps: Ints, rows: Ints) -> None:
+def mirror(features: Floats, taps: Iterable[Ints], rows: Ints) -> None:
     """Turn left into right in `rows`. A beam keeps its own number, and so its own bias."""
     for part in (NEAR, HOME):
         patches = features[:, part].reshape(len(features), TAPS, -1)
         patches[rows] = patches[rows, ::-1]
     features[rows, HOME.stop + POSITION] *= -1
-    both = taps.reshape(len(taps), 2, TAPS)
-    both[rows] = both[rows, :, ::-1]
+    for patch in taps:
+        patch[rows] = _MIRRORED_TAP[patch[rows]]
 
 
 @dataclass
@@ -63,10 +66,12 @@ class AuditStore:
     def add(self, experience: Experience) -> None:
         rows = _checked(experience)
         count, beams = rows["power"].shape
-        features, taps = rows["features"].copy(), rows["taps"].astype(np.int16)
+        features = rows["features"].copy()
+        taps = {name: rows[name].astype(np.uint8) for name in PATCHES}
         # Round a circular codebook users may all drift one way, which is worth learning.
         either_way = features[:, HOME.stop + CIRCULAR] == 0
-        mirror(features, taps, np.flatnonzero(either_way & (self._rng.random(count) < 0.5)))
+        turned = np.flatnonzero(either_way & (self._rng.random(count) < 0.5))
+        mirror(features, taps.values(), turned)
         for shelf in self._shelves.values():
             shelf.recent_rows *= np.exp(-count / _RECENT_ROWS)
         shelf = self._shelf(beams)
@@ -75,7 +80,7 @@ class AuditStore:
             {
                 "features": features,
                 "far": rows["far"],
-                "taps": taps,
+                **taps,
                 "scanned": rows["scanned"] != 0,
                 "evidence": evidence(rows["power"]),
             }
@@ -107,7 +112,7 @@ def _checked(experience: Experience) -> Experience:
     columns = {
         "features": Column((FEATURES,)),
         "far": Column((beams, LASTING)),
-        "taps": Column((2 * TAPS,), choices=beams + 1),
+        **dict.fromkeys(PATCHES, Column((beams,), choices=TAPS + 1)),
         "scanned": Column((beams,)),
         "power": Column((beams,)),
     }

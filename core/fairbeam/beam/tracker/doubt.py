@@ -33,13 +33,16 @@ class Doubt:
         self._to_blur = _to_blur(shard.beams, shard.codebook_rows, shard.circular)
         self._log_likelihood = np.zeros((shard.cells, _BLENDS.shape[1]))
         self._outcomes: list[tuple[Floats, Floats]] = []
+        self._batch_reports = _BATCH_SCANS / (shard.cells * shard.users)
         self._blur_share: Floats | None = None
         self._sharp_share: Floats | None = None
 
     def temper(self, chance: Floats) -> Floats:
         tempered = chance
         if self._blur_share is not None:
-            tempered = tempered + self._blur_share * chance.dot(self._to_blur)
+            tempered = chance.dot(self._to_blur)
+            tempered *= self._blur_share
+            tempered += chance
         if self._sharp_share is not None:
             tempered = tempered + self._sharp_share * _to_sharp(chance)
         return tempered
@@ -47,22 +50,28 @@ class Doubt:
     def witness(self, chance: Floats, power: Floats) -> None:
         """Note that the scan made on `chance` [N, M] read `power`. A row of zeros says nothing."""
         self._outcomes.append((chance, power))
-        if len(self._outcomes) * len(power) >= _BATCH_SCANS:
+
+    def reconsider(self) -> None:
+        """Choose the blends anew, if enough has been witnessed since the last time."""
+        if len(self._outcomes) >= self._batch_reports:
             self._weigh(*map(np.concatenate, zip(*self._outcomes, strict=True)))
             self._outcomes.clear()
 
     def _weigh(self, chance: Floats, power: Floats) -> None:
-        cells, users = self._shard.cells, self._shard.users
-        forms = np.stack((chance, chance.dot(self._to_blur), _to_sharp(chance)), 1)
-        scanned, won = np.sign(power), (np.arange(len(power)), power.argmax(1))
-        winner = forms[won[0], :, won[1]].dot(_BLENDS)
-        scan = np.vecdot(forms, scanned[:, None]).dot(_BLENDS)
-        evidence = np.log((winner + _FLUKE) / (scan + _FLUKE)) * scanned[won][:, None]
+        cells, users, beams = self._shard.cells, self._shard.users, self._shard.beams
+        forms = (chance, chance.dot(self._to_blur), _to_sharp(chance))
+        scanned = (power > 0).astype(np.float32)
+        won = power.argmax(1) + np.arange(0, power.size, beams)
+        winner = np.array([form.take(won) for form in forms]).T.dot(_BLENDS)
+        scan = np.array([np.vecdot(form, scanned) for form in forms]).T.dot(_BLENDS)
+        evidence = np.log((winner + _FLUKE) / (scan + _FLUKE)) * scanned.take(won)[:, None]
         self._log_likelihood *= np.exp(-len(power) / cells / _MEMORY_SCANS)
         self._log_likelihood += evidence.reshape(-1, cells, users, _BLENDS.shape[1]).sum(0).sum(1)
         _, blur, sharp = _BLENDS[:, (self._log_likelihood + _LOG_PRIOR).argmax(1)]
-        self._blur_share = blur.repeat(users)[:, None] if blur.any() else None
-        self._sharp_share = sharp.repeat(users)[:, None] if sharp.any() else None
+        self._blur_share, self._sharp_share = (
+            share.repeat(users * beams).reshape(-1, beams) if share.any() else None
+            for share in (blur, sharp)
+        )
 
 
 def _to_sharp(chance: Floats) -> Floats:

@@ -8,10 +8,10 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from fairbeam.beam.tracker.audits import AuditStore
+from fairbeam.beam.tracker.audits import PATCHES, AuditStore
 from fairbeam.beam.tracker.memory import FEATURES, LASTING
 from fairbeam.beam.tracker.network import BeamNetwork
-from fairbeam.beam.tracker.patch import TAPS, places
+from fairbeam.beam.tracker.patch import places
 from fairbeam.beam.tracker.settings import TrackerSettings
 from fairbeam.learning.export import Signature
 from fairbeam.learning.learner import Learner
@@ -51,10 +51,9 @@ class TrackerLearner(Learner):
         example = {
             "features": torch.zeros(2, FEATURES),
             "far": torch.zeros(2, 64, LASTING),
-            "taps": torch.zeros(2, 2 * TAPS, dtype=torch.int64),
-            "places": torch.zeros(2, 64, dtype=torch.int64),
-        }
-        self.signature = Signature(example, ["chance"], {"far": [1], "places": [1], "chance": [1]})
+        } | {name: torch.zeros(2, 64, dtype=torch.int64) for name in (*PATCHES, "places")}
+        by_beam = {name: [1] for name in ("far", *PATCHES, "places", "chance")}
+        self.signature = Signature(example, ["chance"], by_beam)
         self._audits = AuditStore(self.settings.replay_rows, self.rng, self.device)
         self._steps = 0
 
@@ -113,7 +112,8 @@ class TrackerLearner(Learner):
     def _loss(self, batch: Mapping[str, Tensor]) -> Tensor:
         """[rows]: −ln Σ P(beam is best) P(readings | beam is best), over the scanned beams."""
         beams = torch.from_numpy(places(batch["far"].shape[1])[np.newaxis]).to(self.device)
-        scores = self._student.scores(batch["features"], batch["far"], batch["taps"].long(), beams)
+        near, home = (batch[name].long() for name in PATCHES)
+        scores = self._student.scores(batch["features"], batch["far"], near, home, beams)
         scores = scores.masked_fill(~batch["scanned"], -1e4)
         return -_log_sum_exp(scores.log_softmax(1) + batch["evidence"])
 

@@ -14,20 +14,25 @@ class BeamNetwork(nn.Module):
         super().__init__()
         widths = (FEATURES, *hidden)
         self.layers = nn.ModuleList(map(nn.Linear, widths, hidden))
-        self.tap_scores = nn.Linear(hidden[-1], 2 * TAPS)
+        # The last output of each is for the beams outside the patch.
+        self.near_scores = nn.Linear(hidden[-1], TAPS + 1)
+        self.home_scores = nn.Linear(hidden[-1], TAPS + 1)
         self.far_weights = nn.Linear(hidden[-1], LASTING)
         self.beam_bias = nn.Parameter(torch.zeros(PLACES))
 
-    def scores(self, features: Tensor, far: Tensor, taps: Tensor, places: Tensor) -> Tensor:
+    def scores(
+        self, features: Tensor, far: Tensor, near_taps: Tensor, home_taps: Tensor, places: Tensor
+    ) -> Tensor:
         """[N, M]: log-chances, up to a constant."""
         hidden = features
         for layer in self.layers:
             hidden = layer(hidden).relu()
-        scores = self.far_weights(hidden).unsqueeze(1) @ far.transpose(1, 2)
-        scores = scores.flatten(1) + self.beam_bias[places]
-        # Taps outside the codebook fall on one extra column.
-        padded = torch.cat((scores, hidden[:, :1]), 1)
-        return padded.scatter_add(1, taps, self.tap_scores(hidden))[:, :-1]
+        return (
+            (far @ self.far_weights(hidden).unsqueeze(2)).flatten(1)
+            + self.near_scores(hidden).gather(1, near_taps)
+            + self.home_scores(hidden).gather(1, home_taps)
+            + self.beam_bias[places]
+        )
 
-    def forward(self, features: Tensor, far: Tensor, taps: Tensor, places: Tensor) -> Tensor:
-        return self.scores(features, far, taps, places).softmax(1)
+    def forward(self, *inputs: Tensor) -> Tensor:
+        return self.scores(*inputs).softmax(1)

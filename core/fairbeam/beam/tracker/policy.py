@@ -1,23 +1,26 @@
 """The tracker as a policy: it decides, audits itself and turns the audits into experience."""
 
+from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
-from fairbeam.arrays import Bools, Floats, Ints
+from fairbeam.arrays import Bools, Floats, Ints, constant
 from fairbeam.beam.messages import BeamControl, BeamReport, BeamShard
 from fairbeam.beam.tracker.doubt import Doubt
 from fairbeam.beam.tracker.memory import Memory, View
-from fairbeam.beam.tracker.patch import TAPS, places, way_there
+from fairbeam.beam.tracker.patch import neighbours, places, way_there
 from fairbeam.beam.tracker.selection import Selector, likeliest
 from fairbeam.beam.tracker.settings import TrackerSettings
+from fairbeam.binding import Binding
 from fairbeam.errors import ModelError
 from fairbeam.policy import Algorithm, Context, Experience, Policy
 
 _AUDIT_BEAMS = 64  # in a larger codebook audits are rarer, so that they cost no more
 _LATE_REPORTS = 4  # beyond the declared delay, for which a decision's outcome is awaited
 _LONGEST_DELAY = 60  # in reports. Outcomes later than that are not awaited, to bound the memory.
+_LEAST_CHANCE = constant(1e-15)  # whose square is not yet a slow denormal number
 
 
 class Audit(NamedTuple):
@@ -47,6 +50,9 @@ class Tracker(Policy[BeamShard, BeamReport, BeamControl]):
         self._user_id: Ints = np.zeros(shard.cells * shard.users, np.uint32)
         self._present = self._user_id != 0
         self._places = np.tile(places(shard.beams), (len(self._user_id), 1))
+        self._predict = Binding(*self._memory.view, self._places)
+        self._lots = _lots(rng, len(self._user_id))
+        self._audit_share = min(1, _AUDIT_BEAMS / shard.beams)
         self._pending: dict[int, Decision] = {}
         self._most_pending = (
             min(shard.control_delay // shard.report_period, _LONGEST_DELAY) + _LATE_REPORTS
@@ -54,22 +60,28 @@ class Tracker(Policy[BeamShard, BeamReport, BeamControl]):
 
     def decide(self, report: BeamReport, context: Context) -> tuple[BeamControl, Audit | None]:
         fresh = self._arrivals(report.user_id)
-        view = self._memory.observe(*self._outcome(report), fresh)
-        (predicted,) = context.network(*view, self._places)
+        scanned, power = self._outcome(report)
+        self._memory.observe(scanned, power, fresh)
+        predicted = self._predict(context.network)[0] + _LEAST_CHANCE
         if predicted.shape != self._places.shape:
             raise ModelError(f"the model yields shape {predicted.shape}, not {self._places.shape}")
         chance = self._doubt.temper(predicted)
         if self.shard.report_period > 1:
-            chance = self._over_the_period(chance, view.taps)
+            chance = self._over_the_period(chance)
         scan, covered = self._selector.select(chance, self._present, context)
         audit = None
         if context.exploration and context.learning:
-            audit = self._audit(context, view, chance, scan, covered)
+            audit = self._audit(context, chance, scan, covered)
         self._pending[report.slot] = Decision(predicted, self._user_id, audit)
+        scan, covered = scan.reshape(report.scanned.shape), covered.reshape(report.user_id.shape)
+        return BeamControl(scan, covered), audit
+
+    def prepare(self) -> None:
+        self._memory.age()
+        self._doubt.reconsider()
+        self._selector.reconsider()
         if len(self._pending) > self._most_pending:
             del self._pending[next(iter(self._pending))]
-        shape = report.scanned.shape
-        return BeamControl(scan.reshape(shape), covered.reshape(shape[:2])), audit
 
     def experience(self, memo: Audit, outcome: BeamReport, cells: Bools) -> Experience | None:
         (rows,) = self._obeyed(memo, outcome, cells).nonzero()
@@ -114,34 +126,43 @@ class Tracker(Policy[BeamShard, BeamReport, BeamControl]):
         stayed = outcome.user_id.ravel()[audit.users] == audit.user_id
         return stayed & cells[audit.users // self.shard.users]
 
-    def _over_the_period(self, chance: Floats, taps: Ints) -> Floats:
+    def _over_the_period(self, chance: Floats) -> Floats:
         """The network predicts a control's last slot. This is the mean over all of its slots."""
         shard = self.shard
-        near = (np.arange(len(chance))[:, None], taps[:, :TAPS])
+        patches = neighbours(shard.beams, shard.codebook_rows, shard.circular)
+        near = (np.arange(len(chance))[:, None], patches[self._memory.serving])
         padded = np.concatenate((chance, np.zeros_like(chance[:, :1])), 1)
         way = way_there(shard.codebook_rows > 1, shard.control_delay, shard.report_period)
         padded[near] = padded[near] @ way
         return padded[:, :-1]
 
     def _audit(
-        self, context: Context, view: View, chance: Floats, scan: Bools, covered: Floats
+        self, context: Context, chance: Floats, scan: Bools, covered: Floats
     ) -> Audit | None:
         """Widen `scan` for a random few users: to every beam, or as many as the cap allows."""
         shard, rate = self.shard, context.exploration
         if rate < 1:
-            rate *= min(1, _AUDIT_BEAMS / shard.beams)
-        drawn = self.rng.random(len(scan)) < rate
-        if not np.count_nonzero(drawn):
+            rate *= self._audit_share
+        least, lots = next(self._lots)
+        if least >= rate:
             return None
-        (users,) = (drawn & self._present & context.explore.repeat(shard.users)).nonzero()
+        (users,) = ((lots < rate) & self._present & context.explore.repeat(shard.users)).nonzero()
         if not len(users):
             return None
-        shown = View(view.features[users], view.far[users], view.taps[users].astype(np.int16))
+        features, far, near, home = (part.take(users, 0) for part in self._memory.view)
+        shown = View(features, far, near.astype(np.uint8), home.astype(np.uint8))
         audit = Audit(users, self._user_id[users], scan[users], shown)
         cap = context.objective["max_beams"][users // shard.users, None]
         scan[users] = likeliest(chance[users], cap) if cap.min() < shard.beams else True
         covered[users] = np.vecdot(chance[users], scan[users]).clip(max=1)
         return audit
+
+
+def _lots(rng: np.random.Generator, users: int) -> Iterator[tuple[float, Floats]]:
+    """For each report, a random number per user, after the least of them."""
+    while True:
+        block = rng.random((32, users))
+        yield from zip(block.min(1).tolist(), block, strict=True)
 
 
 DEFAULT = Algorithm(

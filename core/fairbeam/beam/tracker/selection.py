@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from fairbeam.arrays import Array, Bools, Floats
+from fairbeam.arrays import Array, Bools, Floats, constant
 from fairbeam.beam.messages import BeamShard
 from fairbeam.policy import Context
 
@@ -10,6 +10,7 @@ _STEER_EVERY = 16  # reports
 _QUICKEST, _SLOWEST = 300, 4000  # the threshold's time constant, in scans
 _LARGEST_STEP = 0.4  # in the threshold's logarithm
 _HIGHEST_THRESHOLD = 0.45
+_CERTAIN = constant(1)
 
 # A user counts as lost above this many times the allowed chance of a miss, within these limits.
 _LOST_FACTOR, _LOST_LIMITS = 5.7, (0.2, 0.45)
@@ -31,7 +32,9 @@ class Selector:
         users = shard.cells * shard.users
         self._context: Context | None = None
         self._allowed = np.zeros(shard.cells, np.float32)
-        self._threshold = np.zeros((users, 1), np.float32)
+        self._threshold = np.zeros(shard.cells, np.float32)
+        self._beam_threshold = np.zeros((users, shard.beams), np.float32)
+        self._ones = np.ones(shard.beams, np.float32)
         self._steered_scans = np.zeros(shard.cells)
         self._history: list[tuple[Floats, Bools]] = []
         self._reports = 0
@@ -47,24 +50,27 @@ class Selector:
         """The beams [N, M] to scan, and the chance [N] that the best is among them."""
         if context is not self._context:
             self._follow(context)
-        scan = chance > self._threshold
+        scan = chance > self._beam_threshold
         if self._cap is not None and len(over := (scan.sum(1) > self._cap).nonzero()[0]):
             scan[over] = likeliest(chance[over], self._cap[over, None])
-        covered = np.vecdot(chance, scan)
+        covered = (chance * scan.astype(np.float32)).dot(self._ones)
         for user in (covered < self._lost_below).nonzero()[0].tolist():
             if present[user]:
                 covered[user] = self._search(user, chance[user], scan[user])
         self._reports += 1
         self._history.append((covered, present))
-        if len(self._history) == _STEER_EVERY:
-            self._steer(context.exploration)
-        return scan, np.minimum(covered, 1)
+        return scan, np.minimum(covered, _CERTAIN)
+
+    def reconsider(self) -> None:
+        """Steer the thresholds, if it is time to."""
+        if len(self._history) >= _STEER_EVERY and self._context is not None:
+            self._steer(self._context.exploration)
 
     def _follow(self, context: Context) -> None:
         self._context, users = context, self._shard.users
         allowed = (1 - context.objective["psb_target"]) * self._miss_share
         changed, self._allowed = allowed != self._allowed, allowed
-        self._threshold.reshape(-1, users)[changed] = allowed[changed, None]
+        self._set_threshold(np.where(changed, allowed, self._threshold))
         self._steered_scans[changed] = 0
         self._lost_below = 1 - (_LOST_FACTOR * allowed).clip(*_LOST_LIMITS).repeat(users)
         cap = context.objective["max_beams"].astype(np.int64)
@@ -100,11 +106,13 @@ class Selector:
             np.minimum(self._steered_scans, _SLOWEST * (1 - exploration)), _QUICKEST
         )
         step = ((scans - missed / self._allowed) / memory).clip(-_LARGEST_STEP, _LARGEST_STEP)
-        threshold = self._threshold.reshape(cells, -1)
-        threshold *= np.exp(step)[:, None]
-        threshold.clip(
-            self._allowed[:, None] / self._shard.beams, _HIGHEST_THRESHOLD, out=threshold
-        )
+        threshold = self._threshold * np.exp(step)
+        self._set_threshold(threshold.clip(self._allowed / self._shard.beams, _HIGHEST_THRESHOLD))
+
+    def _set_threshold(self, threshold: Floats) -> None:
+        """Also for each beam, since numpy compares arrays of one shape sooner."""
+        self._threshold = threshold
+        self._beam_threshold.reshape(len(threshold), -1)[:] = threshold[:, None]
 
 
 def likeliest(chance: Floats, count: Array) -> Bools:

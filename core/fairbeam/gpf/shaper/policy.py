@@ -5,12 +5,15 @@ what is left. The network knows which priority holds a user with a given channel
 feedback on the share adds the rest.
 """
 
+from collections import deque
 from collections.abc import Mapping
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
-from fairbeam.arrays import Bools, Floats, Ints
+from fairbeam.arrays import Bools, Floats, Ints, constant
+from fairbeam.binding import Binding
 from fairbeam.gpf import fairness
 from fairbeam.gpf.messages import GpfControl, GpfReport, GpfShard
 from fairbeam.gpf.shaper.actuators import AlphaOnly, Standing, Weights
@@ -23,7 +26,7 @@ from fairbeam.gpf.shaper.evidence import (
     QUALITY,
     SPREAD,
     Decision,
-    observed,
+    Evidence,
 )
 from fairbeam.gpf.shaper.settings import ShaperSettings
 from fairbeam.gpf.shaper.targets import Ranks
@@ -33,9 +36,21 @@ from fairbeam.policy import Algorithm, Context, Experience, Policy
 # What changes slowly is reviewed after this many reports or TTIs, and when the users change.
 _REVIEW_REPORTS = 4
 _REVIEW_TTIS = 40
+_RAREST_SAMPLES = 4
 
-_ZERO, _ONE = np.float32(0), np.float32(1)
-_TINY, _LAST = np.float32(1e-12), np.float32(np.inf)
+_ZERO, _ONE = constant(0), constant(1)
+_TINY, _LAST = constant(1e-12), constant(np.inf)
+
+
+class Memo(NamedTuple):
+    """A whole control, from which users are sampled once it is known to have been applied."""
+
+    user_id: Ints
+    users: Floats
+    place: Ints
+    features: Floats
+    anchor: Floats
+    alpha: Floats
 
 
 class Shaper(Policy[GpfShard, GpfReport, GpfControl]):
@@ -54,80 +69,93 @@ class Shaper(Policy[GpfShard, GpfReport, GpfControl]):
         self._planned_features = plan[: FEATURES - LOG_TARGET].swapaxes(0, 1)
         self._planned_users = np.zeros((cells, 1), np.float32)
         self._objective: Mapping[str, Floats] = {}
-        self._first_place = np.arange(cells)[:, None] * places
+        self._cell = np.arange(cells).repeat(places).reshape(cells, places)
+        self._first_place = self._cell * places
+        self._every_place = np.ones((places, 1), np.float32)
+        self._features = np.empty((cells, FEATURES, places), np.float32)
+        self._hold = Binding(self._features)
+        self._evidence = Evidence(shard)
         self._beta = np.ones(cells, np.float32)
-        self._last_reports: list[GpfReport] = []
+        self._last_reports: deque[GpfReport] = deque(maxlen=2)
         self._context: Context | None = None
         self._population = b""
         self._unreviewed = 0
         self._sample_slot = -np.inf
+        # A large shard gives as many rows from fewer controls, which costs less.
+        wanted = settings.sampled_users * cells
+        rarity = min(max(wanted // settings.most_sampled_users, 1), _RAREST_SAMPLES)
+        self._sample_size = min(wanted, settings.most_sampled_users) * rarity
+        self._sample_ttis = settings.sample_every * shard.report_period * rarity
 
-    def decide(self, report: GpfReport, context: Context) -> tuple[GpfControl, Decision | None]:
-        self._last_reports = [*self._last_reports[-1:], report]
+    def decide(self, report: GpfReport, context: Context) -> tuple[GpfControl, Memo | None]:
+        self._last_reports.append(report)
         self._unreviewed += 1
         population = report.user_id.tobytes() + report.backlogged.tobytes()
-        features = None
         if (
             self._unreviewed < self._review_reports
             and population == self._population
             and context is self._context
         ):
-            self._channels.follow(report)
             standing = self._rank(report)
         else:
             self._population, self._context = population, context
-            standing, features = self._review(report, context)
+            standing = self._review(report, context)
             self._unreviewed = 0
 
         ahead = self._user_priority.take(standing.place) + self._rank_priority
         weakness = self._weakness.take(standing.place)
         alpha, weights, anchor = self._actuator.act(
-            standing, self._ranks, ahead, weakness, self._counted, report
+            standing, self._ranks, ahead, weakness, self._ones, report
         )
         if (resting := self._attainability.resting) is not None:
             alpha[resting] = 1
             if weights is not None:
                 weights[resting] = 1
         control = GpfControl(alpha, self._beta, weights, self._attainability.attainable)
-        if features is None or not context.learning or report.slot < self._sample_slot:
+        if self._unreviewed or not context.learning or report.slot < self._sample_slot:
             return control, None
-        self._sample_slot = report.slot + self.settings.sample_every * self.shard.report_period
-        return control, self._sample(report, standing.place, features, anchor, alpha)
+        self._sample_slot = report.slot + self._sample_ttis
+        return control, Memo(
+            report.user_id, self._users, standing.place, self._features.copy(), anchor, alpha
+        )
 
-    def experience(self, memo: Decision, outcome: GpfReport, cells: Bools) -> Experience | None:
+    def prepare(self) -> None:
+        if self._unreviewed:
+            self._channels.follow(self._last_reports[-1])
+
+    def experience(self, memo: Memo, outcome: GpfReport, cells: Bools) -> Experience | None:
         before = self._last_reports[0]
         cells = cells & before.applied & self._attainability.attainable
-        return observed(memo, before, outcome, cells, self.shard.average_ttis)
+        return self._evidence.add(self._sample(memo), before, outcome, cells)
 
     def _rank(self, report: GpfReport) -> Standing:
         place = (report.throughput_mbps * self._handicap + self._demotion).argsort()
         place += self._first_place
         counted_mbps = report.throughput_mbps * self._ones
-        total_mbps = np.vecdot(counted_mbps, self._ones)[:, None]
+        total_mbps = counted_mbps.dot(self._every_place)
         share = counted_mbps.take(place)
-        share *= self._users / (total_mbps + _TINY)
+        share *= (self._users / (total_mbps + _TINY)).take(self._cell)
         share += LEAST_SHARE
         return Standing(place, share, np.log(share))
 
-    def _review(self, report: GpfReport, context: Context) -> tuple[Standing, Floats]:
-        """Renew all that changes more slowly than the shares. Also returns the network's input."""
-        tuning, ranks = self._tuning, self._ranks
-        self._counted = self._channels.review(report, self._unreviewed)
-        self._attainability.look(report, self._counted, context.objective["line_slope"])
-        self._ones = self._counted.astype(np.float32)
-        self._demotion = np.where(self._counted, _ZERO, _LAST)
-        self._users = np.maximum(np.vecdot(self._ones, self._ones)[:, None], _ONE)
+    def _review(self, report: GpfReport, context: Context) -> Standing:
+        """Renew all that changes more slowly than the shares."""
+        tuning, ranks, features = self._tuning, self._ranks, self._features
+        counted = self._channels.review(report, self._unreviewed)
+        self._attainability.look(report, counted, context.objective["line_slope"])
+        self._ones = counted.astype(np.float32)
+        self._demotion = np.where(counted, _ZERO, _LAST)
+        self._users = np.maximum(self._ones.dot(self._every_place), _ONE)
         quality, spread = self._channels.describe(self._ones)
         self._handicap = np.exp(tuning.handicap * quality)
         standing = self._rank(report)
         self._replan(standing.share, self._users, report.slot, context.objective)
 
-        features = np.empty((len(quality), FEATURES, quality.shape[1]), np.float32)
         features[:, QUALITY] = quality.take(standing.place)
         features[:, SPREAD] = spread.take(standing.place)
         features[:, LOG_TARGET:] = self._planned_features
         holding = np.empty_like(quality)
-        holding.ravel()[standing.place] = context.network(features)[0][:, 0]
+        holding.ravel()[standing.place] = self._hold(context.network)[0][:, 0]
 
         # A user that is weaker than its rank calls for gets less than would hold it. So the
         # weakest sink to the lowest ranks, where they are owed least.
@@ -137,7 +165,7 @@ class Shaper(Policy[GpfShard, GpfReport, GpfControl]):
         self._rank_priority += self._actuator.trim(standing, ranks, report, ttis)
         # A weak user's service answers least to priority, so its feedback is the strongest.
         self._weakness = _ONE - tuning.weakness * quality
-        return standing, features
+        return standing
 
     def _replan(
         self, share: Floats, users: Floats, slot: int, objective: Mapping[str, Floats]
@@ -163,18 +191,15 @@ class Shaper(Policy[GpfShard, GpfReport, GpfControl]):
         for table, rows in zip(self._ranks, planned, strict=True):
             table[cells] = rows
 
-    def _sample(
-        self, report: GpfReport, place: Ints, features: Floats, anchor: Floats, alpha: Floats
-    ) -> Decision:
+    def _sample(self, memo: Memo) -> Decision:
         """Judged users, most of them from the low ranks, where the weak channels are."""
-        cells = self.shard.cells
-        count = min(self.settings.sampled_users * cells, self.settings.most_sampled_users)
-        pick, depth = self.rng.random((2, count))
-        cell = (pick * cells).astype(np.intp)
-        rank = (depth * depth * fairness.JUDGED_QUANTILE * self._users.take(cell)).astype(np.intp)
-        place = place[cell, rank]
-        user_id, sampled = report.user_id.take(place), features[cell, :, rank]
-        return Decision(cell, place, user_id, sampled, anchor[cell, rank], alpha.take(cell))
+        pick, depth = self.rng.random((2, self._sample_size))
+        cell = (pick * self.shard.cells).astype(np.intp)
+        rank = (depth * depth * fairness.JUDGED_QUANTILE * memo.users.take(cell)).astype(np.intp)
+        place = memo.place[cell, rank]
+        user_id, features = memo.user_id.take(place), memo.features[cell, :, rank]
+        anchor, alpha = memo.anchor[cell, rank], memo.alpha.take(cell)
+        return Decision(cell, place, user_id, features, anchor, alpha)
 
 
 DEFAULT = Algorithm(

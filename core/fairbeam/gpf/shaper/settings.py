@@ -29,7 +29,7 @@ class ShaperSettings(LearnerSettings):
     sampled_users: int = Field(32, ge=1, le=512)
     """From each cell, on average."""
     most_sampled_users: int = Field(256, ge=1, le=65_536)
-    """From a whole shard."""
+    """From a whole shard, on average per `sample_every` controls."""
 
     train_steps: int = Field(5000, ge=1)
     train_cells: int = Field(8, ge=1)

@@ -1,0 +1,34 @@
+"""Runs a network again and again on arrays that a policy refills."""
+
+from collections.abc import Callable, Sequence
+
+from fairbeam.arrays import Array
+from fairbeam.model import Model
+from fairbeam.policy import Network
+
+
+class Binding:
+    """Takes about half the time of calling a small network, since nothing is converted or made.
+
+    The shapes of the network's outputs may depend only on those of its inputs.
+    """
+
+    def __init__(self, *inputs: Array) -> None:
+        if not all(array.flags.c_contiguous for array in inputs):
+            raise ValueError("the inputs of a binding must be C-contiguous")
+        self._inputs = inputs
+        self._model: Model | None = None
+        self._run: Callable[[], object]
+        self._outputs: Sequence[Array] = ()
+
+    def __call__(self, network: Network) -> Sequence[Array]:
+        """The outputs for what the inputs hold now. The next call may overwrite them."""
+        if network is self._model:
+            self._run()
+            return self._outputs
+        outputs = network(*self._inputs)
+        if isinstance(network, Model):
+            # A graph can return an input or a weight as it is, which no run may write to.
+            own = [array.copy() for array in outputs]
+            self._model, self._outputs, self._run = network, own, network.bind(self._inputs, own)
+        return outputs
