@@ -4,6 +4,7 @@ import os
 import time
 
 from fairbeam.errors import FairbeamError
+from fairbeam_cli.bench.process import pinned
 from fairbeam_cli.bench.race import ratio, spread
 from fairbeam_cli.bench.rig import Rig, Service
 from fairbeam_cli.bench.setup import Figures, Setup
@@ -41,7 +42,12 @@ def measure_tails(setup: Setup) -> Figures:
 
 
 def _tails(setup: Setup, task: str) -> Figures:
-    with Rig(setup, task) as rig:
+    seconds = setup.size(15.0, 2.0)
+    with (
+        Rig(setup, task) as rig,
+        Worker("echo:start", task, cores=[setup.core()]) as echo,
+        pinned(setup.load_core),
+    ):
         trainer = rig.trainer(setup.core(1), _PUBLISH_S)
         agent, load = rig.agent(setup.core()), rig.load(cells=1)
         streams = ([agent.target], _TAIL_STREAMS, 1)
@@ -56,19 +62,19 @@ def _tails(setup: Setup, task: str) -> Figures:
         wait(1.0)  # the subscription's confirmation
         updates = trainer.metrics()["trainer_updates"]
         pids = {"agent": agent.pid, "trainer": trainer.pid}
-        load.send("replay", *streams, setup.size(15.0, 2.0), pids)
+        load.send("replay", *streams, seconds, pids)
         while not load.answered:
             if wait(0.2):
                 notices_at.append(time.monotonic())
         figures = load.receive()
         if rig.learns and not notices_at and not setup.quick:
             raise FairbeamError(f"no {task} model was swapped; is the machine busy?")
-        return {
-            **figures,
-            **load.call("by_swap", notices_at),
+        figures |= load.call("by_swap", notices_at) | {
             "swaps": len(notices_at),
             "trainer_updates": int(trainer.metrics()["trainer_updates"] - updates),
         }
+        floor = load.call("replay", [echo.result], _TAIL_STREAMS, 1, seconds, {}, True)
+        return figures | {"echo": {key: floor[key] for key in figures["swap"]}}
 
 
 def _give_way(trainer: Service) -> None:

@@ -3,7 +3,6 @@
 import asyncio
 import gc
 import os
-import sys
 import time
 from collections.abc import AsyncIterator, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
@@ -20,7 +19,7 @@ from fairbeam_cli.bench.process import cpu_s
 from fairbeam_cli.bench.recording import Recording, serving
 from fairbeam_cli.bench.schedule import DEADLINE_S, PERIOD_S, Stream, play
 from fairbeam_cli.bench.setup import Figures
-from fairbeam_cli.bench.tape import Tape, bodies
+from fairbeam_cli.bench.tape import EchoTape, Tape, bodies
 
 _WARM_REPORTS = 30
 _SWAP_WINDOW_S = (-0.005, 0.05)  # round a notice: the agent fetches, loads and vets the model
@@ -34,7 +33,6 @@ class Load:
         # The generator's own pauses would be charged to the agent.
         gc.freeze()
         gc.disable()
-        sys.setswitchinterval(2e-4)
 
     def round_trips(self, agent: str, echo: str, rounds: int, reports: int) -> Figures:
         """Each round's median in µs, with one report in flight, for the two servers in turns."""
@@ -64,7 +62,13 @@ class Load:
         return {"agent_us": agent_us, "echo_us": echo_us, "bytes": sum(map(len, sent)) // reports}
 
     def replay(
-        self, targets: list[str], streams: int, cells: int, seconds: float, pids: dict[str, int]
+        self,
+        targets: list[str],
+        streams: int,
+        cells: int,
+        seconds: float,
+        pids: dict[str, int],
+        echo: bool = False,
     ) -> Figures:
         """Deal `streams` of `cells` to `targets`. Also give the share of a core that `pids` use."""
         reports = _WARM_REPORTS + round(seconds / PERIOD_S)
@@ -75,7 +79,7 @@ class Load:
                 marks.append(np.array([time.monotonic(), *map(cpu_s, watched.values())]))
 
         async def run() -> None:
-            tapes = self._tapes(streams, cells)
+            tapes = self._tapes(streams, cells, EchoTape if echo else Tape)
             async with _calls(targets, tapes) as calls:
                 self._streams = [Stream(*pair, reports) for pair in zip(calls, tapes, strict=True)]
                 await play(self._streams, mark)
@@ -111,12 +115,12 @@ class Load:
     def _column(self, name: str) -> Any:
         return np.concatenate([getattr(stream, name)[_WARM_REPORTS:] for stream in self._streams])
 
-    def _tapes(self, streams: int, cells: int) -> list[Tape]:
+    def _tapes(self, streams: int, cells: int, kind: type[Tape] = Tape) -> list[Tape]:
         """Each has cells of its own, and starts elsewhere in the recording."""
         shard = replace(self._recording.shard, explore=(True,) * cells)
         encoded = bodies(shard, self._recording.first_cells(cells))
         return [
-            Tape(
+            kind(
                 replace(shard, cell_ids=tuple(range(index * cells, (index + 1) * cells))),
                 encoded,
                 offset=index * len(encoded) // streams,

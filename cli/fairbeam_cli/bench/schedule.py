@@ -1,8 +1,9 @@
 """Open-loop load: reports go out on a fixed schedule, whether or not earlier ones were answered."""
 
 import asyncio
-import threading
+import signal
 import time
+from collections import deque
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -54,33 +55,36 @@ async def play(streams: Sequence[Stream], on_report: Callable[[int], None]) -> N
         phase = index * _PHASES // len(streams)
         phases[phase].append(stream)
         stream.due_at[:] = start + phase * _TICK_S + np.arange(reports) * PERIOD_S
-    stop = threading.Event()
+    ticks, done = deque(range(reports * _PHASES)), asyncio.Event()
 
-    def release(number: int, phase: int) -> None:
-        if not phase:
-            on_report(number)
-        for stream in phases[phase]:
-            stream.due.put_nowait(number)
-        if number - phases[phase][0].newest_answer > _HOPELESS_S / PERIOD_S:
-            stop.set()
+    def release() -> None:
+        while ticks and start + ticks[0] * _TICK_S <= time.monotonic():
+            number, phase = divmod(ticks.popleft(), _PHASES)
+            if not phase:
+                on_report(number)
+            for stream in phases[phase]:
+                stream.due.put_nowait(number)
+                if number - stream.newest_answer > _HOPELESS_S / PERIOD_S:
+                    ticks.clear()
+        if not ticks:
+            done.set()
 
-    def keep_time() -> None:
-        """In a thread, because the event loop's own timers are only good to a millisecond."""
-        for tick in range(reports * _PHASES):
-            number, phase = divmod(tick, _PHASES)
-            if phases[phase] and not stop.is_set():
-                time.sleep(max(start + tick * _TICK_S - time.monotonic(), 0))
-                loop.call_soon_threadsafe(release, number, phase)
-        time.sleep(5 * DEADLINE_S)
+    async def keep_time() -> None:
+        await done.wait()
+        await asyncio.sleep(5 * DEADLINE_S)
 
-    tasks = [loop.create_task(work()) for s in streams for work in (s.write, s.read)]
-    clock = loop.run_in_executor(None, keep_time)
+    # By a signal, because the event loop's own timers are only good to a millisecond.
+    loop.add_signal_handler(signal.SIGALRM, release)
+    signal.setitimer(signal.ITIMER_REAL, max(start - time.monotonic(), 1e-6), _TICK_S)
+    works = [keep_time, *(work for s in streams for work in (s.write, s.read))]
+    tasks = [loop.create_task(work()) for work in works]
     try:
-        done, _ = await asyncio.wait([clock, *tasks], return_when=asyncio.FIRST_COMPLETED)
-        for finished in done:
-            finished.result()
+        ended, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
+        for task in ended:
+            task.result()
     finally:
-        stop.set()
+        signal.setitimer(signal.ITIMER_REAL, 0)
+        loop.remove_signal_handler(signal.SIGALRM)
         for task in tasks:
             task.cancel()
-        await asyncio.gather(clock, *tasks, return_exceptions=True)
+        await asyncio.gather(*tasks, return_exceptions=True)

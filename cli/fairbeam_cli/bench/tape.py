@@ -46,3 +46,10 @@ class Tape:
         number = control.slot // self._period
         self._active[number] = active = control.active
         return number, 0 not in active, control.model_version
+
+
+class EchoTape(Tape):
+    """For a server that sends each report back."""
+
+    def take(self, data: bytes) -> tuple[int, bool, bytes]:
+        return self.codec.request.FromString(data).report.slot // self._period, True, b""
