@@ -18,17 +18,15 @@ class Binding:
             raise ValueError("the inputs of a binding must be C-contiguous")
         self._inputs = inputs
         self._model: Model | None = None
-        self._run: Callable[[], object]
-        self._outputs: Sequence[Array] = ()
+        self._run: Callable[[], Sequence[Array]]
 
     def __call__(self, network: Network) -> Sequence[Array]:
         """The outputs for what the inputs hold now. The next call may overwrite them."""
         if network is self._model:
-            self._run()
-            return self._outputs
+            return self._run()
         outputs = network(*self._inputs)
         if isinstance(network, Model):
             # A graph can return an input or a weight as it is, which no run may write to.
-            own = [array.copy() for array in outputs]
-            self._model, self._outputs, self._run = network, own, network.bind(self._inputs, own)
+            self._run = network.bind(self._inputs, [array.copy() for array in outputs])
+            self._model = network
         return outputs

@@ -63,7 +63,9 @@ class Model:
         outputs = self._session.run(self._outputs, dict(zip(self._inputs, inputs, strict=True)))
         return _finite(outputs)
 
-    def bind(self, inputs: Sequence[Array], outputs: Sequence[Array]) -> Callable[[], object]:
+    def bind(
+        self, inputs: Sequence[Array], outputs: Sequence[Array]
+    ) -> Callable[[], Sequence[Array]]:
         """A function that runs the graph from `inputs` into `outputs`. All are C-contiguous."""
         binding, share = self._session.io_binding(), onnxruntime.OrtValue.ortvalue_from_numpy
         for name, array in zip(self._inputs, inputs, strict=True):

@@ -22,9 +22,7 @@ _MOST_JOINED_BYTES = 16 << 10  # beyond which the copy costs more than the calls
 
 
 def pack(values: Array | None, dtype: np.dtype) -> bytes:
-    if values is None:
-        return b""
-    return (values if values.dtype is dtype else values.astype(dtype)).tobytes()
+    return b"" if values is None else np.asarray(values, dtype).tobytes()
 
 
 def _view(name: str, data: bytes, dtype: np.dtype, shape: Shape) -> Array:

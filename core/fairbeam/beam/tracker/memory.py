@@ -94,11 +94,7 @@ class Memory:
         self._taps = taps(beams, shard.codebook_rows, shard.circular)
         self._near_rows, self._home_rows = _rows_round(beams, shard.codebook_rows, shard.circular)
         self._first_beam = beams * np.arange(users)
-        self._first_rows = np.empty((users, FEATURES // LASTING), np.int64)
-        self._first_rows[:] = self._first_beam[:, None]
-        self._first_rows[:, 1 : 2 * TAPS : 2] += count
-        self._first_rows[:, -2] = 2 * count + np.arange(users)
-        self._first_rows[:, -1] = 2 * count + users
+        self._first_rows = _first_rows(users, beams)
 
         # Large arrays are made once: the allocator would map fresh pages for each report.
         self._kept = np.zeros_like(self._traces)
@@ -161,6 +157,16 @@ class Memory:
         share *= share
         share *= share
         share *= share
+
+
+def _first_rows(users: int, beams: int) -> Ints:
+    """[N, FEATURES / LASTING]: the row of the table that each feature has at beam 0."""
+    count = users * beams
+    rows = np.arange(0, count, beams)[:, None].repeat(FEATURES // LASTING, 1)
+    rows[:, 1 : 2 * TAPS : 2] += count
+    rows[:, -2] = 2 * count + np.arange(users)
+    rows[:, -1] = 2 * count + users
+    return rows
 
 
 @lru_cache(maxsize=8)
