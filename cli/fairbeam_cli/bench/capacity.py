@@ -10,7 +10,7 @@ from fairbeam_cli.bench.setup import Figures, Setup
 
 IN_TIME_PCT = 99.9
 _PROBE_PCT = 97.0  # a short probe looks for overload; one hiccup must not mislead the search
-_BACK_OFF = (1.0, 0.9, 0.8, 0.65, 0.5, 0.25)
+_BACK_OFF = (1.0, 0.9, 0.8, 0.72, 0.65, 0.58, 0.5, 0.25)
 
 
 def measure_gpf(setup: Setup) -> Figures:
