@@ -32,6 +32,7 @@ _FLUSH_S = 0.1
 _READ_S = 0.5
 _KEEP_CLOSED_S = 60.0
 _KEEP_POLICY_S = 5.0  # so that a renewed stream finds its cells' state
+_KEEP_POLICY_CELLS = 128  # streams are renewed one at a time, and the state takes memory
 
 
 class Agent:
@@ -80,8 +81,11 @@ class Agent:
     def close(self, session: Session) -> None:
         del self.sessions[session]
         session.observer.close()
-        if len(self._just_closed) < self.settings.max_streams:
-            self._just_closed[session.opening] = session
+        room = _KEEP_POLICY_CELLS - session.shard.cells
+        for opening, earlier in reversed(self._just_closed.copy().items()):
+            if (room := room - earlier.shard.cells) < 0:
+                self._just_closed.pop(opening, None)
+        self._just_closed[session.opening] = session
         self._closed[session.opening] = session.observer
         if len(self._closed) > self.settings.max_streams:
             self._closed.pop(next(iter(self._closed.copy())), None)
