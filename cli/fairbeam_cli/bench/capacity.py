@@ -78,11 +78,18 @@ def _capacity(setup: Setup, task: str, per_stream: int, replicas: int) -> Figure
                 rig.check_learning(experience)
             return holds
 
+        def peak_mb_at(cells: int) -> float:
+            """Of a replica that the search has not overloaded."""
+            fresh, (streams, size) = rig.agent(setup.core()), split(cells, per_stream, replicas)
+            load.call("replay", [fresh.target], streams // replicas, size, setup.size(5.0, 0.1), {})
+            return peak_mb(fresh.pid)
+
         first, most = max(per_stream, 8) * replicas, MAX_STREAMS // 2 * per_stream * replicas
         held = search(probe, confirm, first, most, setup.size(4, 2))
         return {
             "cells": runs[-1]["cells"] if held else 0,
             "held": runs[-1] if held else None,
-            "agent_peak_mb": max(peak_mb(agent.pid) for agent in agents),
+            "overloaded_peak_mb": max(peak_mb(agent.pid) for agent in agents),
+            "held_peak_mb": peak_mb_at(held) if held else None,
             "runs": runs,
         }
