@@ -14,7 +14,7 @@ from fairbeam_cli.bench.race import in_turns, ratio
 from fairbeam_cli.bench.recording import Recording
 from fairbeam_cli.bench.schedule import PERIOD_S, Stream, play
 from fairbeam_cli.bench.tape import Tape, bodies
-from fairbeam_cli.bench.training import seconds_to
+from fairbeam_cli.bench.training import median_seconds_to, seconds_to
 
 POLICIES = {"beam": "window", "gpf": "pi"}
 
@@ -128,3 +128,9 @@ def test_one_lucky_test_does_not_reach_the_reward():
     curve = [(1, 5.0), (2, 6.1), (3, 5.9), (4, 6.2), (5, 6.0)]
     assert seconds_to(curve, 6.0) == 4
     assert seconds_to(curve, 6.5) is None
+
+
+def test_runs_that_never_reach_the_reward_count_against_the_median():
+    quick, slow, never = [(1, 6.0), (2, 6.0)], [(1, 5.0), (2, 6.0)], [(1, 5.0), (2, 5.0)]
+    assert median_seconds_to([quick, slow, never], 6.0) == 2
+    assert median_seconds_to([quick, never, never], 6.0) == float("inf")

@@ -59,7 +59,10 @@ def _transitions_per_s(worker: Worker, settings: dict[str, Any], seconds: float)
 
 
 def measure_reward(setup: Setup) -> Figures:
-    """Both sides are tuned on one seed over the same grid, and then timed on others."""
+    """Both sides are tuned over the same grid and seeds, and then timed on other seeds.
+
+    One run's time varies tenfold with its seed, so both steps take the median of several.
+    """
     budget_s = setup.size(3.0, 0.5)
     times_s = [budget_s * 2 ** (-step / 2) for step in range(setup.size(14, 6), -1, -1)]
     grid = [
@@ -71,23 +74,25 @@ def measure_reward(setup: Setup) -> Figures:
         trials = {}
         for name, worker in workers.items():
             worker.call("speed", grid[0], 0.05)  # first calls load kernels
-            trials[name] = [worker.call("curve", 0, settings, times_s) for settings in grid]
-        wanted = _goal(sorted(trials["sb3"], key=lambda curve: curve[-1][1])[-3:])
+            trials[name] = [
+                [worker.call("curve", seed, settings, times_s) for seed in range(setup.size(5, 1))]
+                for settings in grid
+            ]
+        wanted = median(sorted(map(_goal, trials["sb3"]))[-3:])
         best = {
             name: grid[min(range(len(grid)), key=lambda i: _rank(curves[i], wanted))]
             for name, curves in trials.items()
         }
         runs: dict[str, list[Curve]] = {name: [] for name in workers}
-        for seed, name in product(range(SEED, SEED + setup.size(5, 1)), workers):
+        for seed, name in product(range(SEED, SEED + setup.size(15, 1)), workers):
             runs[name].append(workers[name].call("curve", seed, best[name], times_s))
     wanted = _goal(runs["sb3"])
     figures: Figures = {"reward": wanted, "budget_s": budget_s}
     for name, curves in runs.items():
-        each_s = [seconds_to(curve, wanted) for curve in curves]
-        middle_s = median(float("inf") if s is None else s for s in each_s)
+        middle_s = median_seconds_to(curves, wanted)
         figures[name] = {
             "seconds": middle_s if middle_s < float("inf") else None,
-            "seconds_by_seed": each_s,
+            "seconds_by_seed": [seconds_to(curve, wanted) for curve in curves],
             "final_reward": spread(curve[-1][1] for curve in curves),
             "cells": best[name]["cells"],
             "learning_rate": best[name]["learning_rate"],
@@ -104,10 +109,15 @@ def seconds_to(curve: Curve, reward: float) -> float | None:
     return None
 
 
+def median_seconds_to(curves: Sequence[Curve], reward: float) -> float:
+    """A run that never gets there counts as the slowest."""
+    return median(seconds_to(curve, reward) or float("inf") for curve in curves)
+
+
 def _goal(curves: Sequence[Curve]) -> float:
     """Just under what the runs typically end with. The best of them would be a lucky one."""
     return _REWARD_SHARE * median(curve[-1][1] for curve in curves)
 
 
-def _rank(curve: Curve, reward: float) -> tuple[float, float]:
-    return seconds_to(curve, reward) or float("inf"), -curve[-1][1]
+def _rank(curves: Sequence[Curve], reward: float) -> tuple[float, float]:
+    return median_seconds_to(curves, reward), -_goal(curves)
