@@ -7,6 +7,7 @@ from pydantic import Field
 from fairbeam.policy import LearnerSettings
 
 Rate = Annotated[float, Field(gt=0, le=1)]
+RateFactor = Annotated[float, Field(gt=0, le=100)]
 Share = Annotated[float, Field(ge=0, le=1)]
 Discount = Annotated[float, Field(ge=0, lt=1)]
 Rows = Annotated[int, Field(ge=1, le=10_000_000)]

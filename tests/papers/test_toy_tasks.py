@@ -123,6 +123,13 @@ def test_the_bandit_counts_pulls_and_averages_rewards():
     assert learner.update() is None
 
 
+def test_the_output_layer_keeps_its_own_rate_as_rates_fall():
+    learner = learner_for("beam", "dqn", learning_rate=0.01, anneal_rows=ROWS // 2)
+    taught(learner, 1, state=cues(11), action=CUE, reward=np.ones(ROWS))
+    # Adam's first step is as long as its rate, and the output layer starts at zero.
+    assert learner.network[-1].bias[:3].tolist() == pytest.approx([0.025, 0.025, 0])
+
+
 @pytest.mark.parametrize("size", [1, 191, 192, 5000])
 def test_the_dqn_gradient_is_autograds(size):
     learner, rng = learner_for("beam", "dqn"), np.random.default_rng(0)

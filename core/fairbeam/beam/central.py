@@ -11,7 +11,7 @@ from fairbeam.beam.messages import BeamReport, BeamShard
 from fairbeam.beam.state import image
 from fairbeam.errors import ModelError
 from fairbeam.policy import Algorithm, Context, Experience
-from fairbeam.replay_settings import Discount, Rate, Rows
+from fairbeam.replay_settings import Discount, Rate, RateFactor, Rows
 
 MAX_USERS = 4
 
@@ -23,6 +23,7 @@ class SimpleCentralSettings(DqnSettings):
     """Updates between copies of the network to the target network."""
     batch_size: int = Field(256, ge=1, le=4096)
     learning_rate: Rate = 0.003
+    output_rate_factor: RateFactor = 1.0
     anneal_rows: Rows = 20_000
     replay_rows: Rows = 64_000
     live_rows_per_update: int = Field(32, ge=1)

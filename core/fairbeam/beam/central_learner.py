@@ -7,6 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from fairbeam.beam.central import joint_actions
+from fairbeam.beam.dqn_optimizer import adam
 from fairbeam.learning.columns import Column
 from fairbeam.learning.export import Signature
 from fairbeam.learning.layers import perceptron
@@ -21,9 +22,7 @@ class CentralLearner(ReplayLearner):
         network = perceptron((inputs, self.settings.hidden, actions), nn.ReLU)
         self.modules = self.network = network.to(self.device)
         self.signature = Signature({"state": torch.zeros(1, inputs)}, ("q",))
-        self.optimizer = torch.optim.Adam(
-            network.parameters(), self.settings.learning_rate, fused=True
-        )
+        self.optimizer = adam(network, self.settings)
         state = Column((inputs,))
         self.columns = {"state": state, "action": Column(choices=actions), "reward": Column()}
         if self.settings.discount:

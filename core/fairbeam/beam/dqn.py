@@ -7,13 +7,18 @@ from fairbeam.beam.chooser import Chooser, GreedySettings
 from fairbeam.beam.messages import BeamReport, BeamShard
 from fairbeam.beam.state import Surroundings
 from fairbeam.policy import Algorithm
-from fairbeam.replay_settings import Rows, Units
+from fairbeam.replay_settings import RateFactor, Rows, Units
 
 
 class DqnSettings(GreedySettings):
     hidden: Units = 32
     """ReLU units in the one hidden layer (Table 1)."""
     anneal_rows: Rows = 8000
+    output_rate_factor: RateFactor = 5.0
+    """The output layer's learning rate over the hidden layer's.
+
+    Adam's steps do not grow with the error, and Q-values are several times as large as states.
+    """
 
 
 class DqnPolicy(Chooser):

@@ -5,6 +5,7 @@ from torch import Tensor, nn
 
 from fairbeam.beam.actions import ACTIONS
 from fairbeam.beam.dqn_gradient import set_gradient
+from fairbeam.beam.dqn_optimizer import adam
 from fairbeam.beam.state import STATE_SIZE
 from fairbeam.learning.columns import Column
 from fairbeam.learning.export import Signature
@@ -23,9 +24,7 @@ class DqnLearner(ReplayLearner):
             nn.init.zeros_(parameter)
         self.modules = self.network = network.to(self.device)
         self.signature = Signature({"state": torch.zeros(1, STATE_SIZE)}, ("q",))
-        self.optimizer = torch.optim.Adam(
-            network.parameters(), self.settings.learning_rate, fused=True
-        )
+        self.optimizer = adam(network, self.settings)
         self.columns = {
             "state": Column((STATE_SIZE,)),
             "action": Column(choices=len(ACTIONS)),
