@@ -12,7 +12,7 @@ from torch import nn
 
 from fairbeam.arrays import Floats, Ints
 from fairbeam.beam.state import STATE_SIZE
-from fairbeam.learning.prefetch import prefetch
+from fairbeam.prefetch import prefetch
 
 _BIN_ROWS = 192  # whose hidden units stay in the CPU's first cache
 _ROWS_AHEAD = 32  # as many as are binned in the time that main memory takes
@@ -68,7 +68,8 @@ def _sum_up(
         squares[0] += square
 
     for index, row in enumerate(rows):
-        prefetch(state, rows[min(index + _ROWS_AHEAD, len(rows) - 1)])
+        ahead = rows[min(index + _ROWS_AHEAD, len(rows) - 1)]
+        prefetch(state.ctypes.data + np.uint64(ahead * state.strides[0]))
         chosen = np.uint32(action[row])
         place = filled[chosen]
         for column in range(STATE_SIZE):

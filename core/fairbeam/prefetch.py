@@ -1,4 +1,4 @@
-"""A cache hint for kernels that read more streams at once than the CPU's prefetcher follows."""
+"""A cache hint for numba kernels whose reads the CPU cannot foresee. No policy imports it."""
 
 from typing import Any
 
