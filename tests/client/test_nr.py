@@ -86,7 +86,7 @@ def test_a_controls_details_survive_the_cap_and_the_wire_and_are_exported(exampl
     on = np.ones(2, bool)
     answer = Answer(slot=1, valid_until_slot=2, active=on, model_version=on, control=control)
     assert_same(CODEC.decode_answer(CODEC.encode_answer(answer), shard).control, control)
-    gauges = BEAM.observe(shard, objective, report, control)[1]
+    gauges = BEAM.observe(shard, objective, replace(report, applied=on), control)[1]
     assert [gauges[key][0] for key in ("psb_low", "psb_high", "attainable")] == [0.5, 0.75, False]
     assert (BEAM.hold(control, {0: {"beams": [1]}}).serve[0] == -1).all()
     with pytest.raises(ModelError, match="serve"):

@@ -15,6 +15,7 @@ from grpc_reflection.v1alpha.proto_reflection_descriptor_database import (
 
 from fairbeam.beam.spec import BEAM
 from fairbeam.gpf.spec import GPF
+from fairbeam.runtime.controller import Controller
 from fairbeam.wire import limits
 from fairbeam.wire.channel import open_channel
 from fairbeam.wire.link import Link, RefusedError
@@ -161,6 +162,33 @@ def test_held_beams_are_scanned_even_with_no_model(connect, cli, redis_server):
     answer = Stream(connect("beam-agent", policy="dqn")[1], BEAM).ask()
     assert answer.active.tolist() == [True, False]
     assert np.flatnonzero(answer.control.scan[0, 1]).tolist() == [3, 4]
+
+
+def test_the_measured_psb_is_only_for_cells_that_the_tracker_steers(connect, cli, redis_server):
+    order = ("hold", "beam", "probe/0", "--beams", "3,4", "--absent")
+    cli("cells", *order, "--redis", redis_server.url)
+    agent, channel = connect("beam-agent", standalone=True)
+    stream = Stream(channel, BEAM)
+
+    def estimated(cell, applied):
+        stream.ask(applied=np.array(applied))
+        return agent.metric("fairbeam_beam_estimated_user_slots_total", cell=cell)
+
+    assert eventually(lambda: estimated("1", [True, False]) is not None)
+    assert estimated("1", [True, False]) == 0  # the RAN has kept to its own rule
+    eventually(lambda: estimated("1", [True, True]))
+    assert estimated("0", [True, True]) == 0
+    assert stream.ask().control.psb_estimate is None
+
+
+def test_a_policy_is_told_that_its_control_was_not_applied_in_a_held_cell(
+    connect, cli, redis_server, monkeypatch
+):
+    cli("cells", "hold", "gpf", "probe/1", "--alpha", 2, "--absent", "--redis", redis_server.url)
+    seen, answer = [], Controller.answer
+    monkeypatch.setattr(Controller, "answer", lambda c, r: (seen.append(r), answer(c, r))[1])
+    Stream(connect("gpf-controller", policy="pi")[1], GPF).ask(applied=np.ones(2, bool))
+    assert seen[-1].applied.tolist() == [True, False]
 
 
 def test_shadow_mode_decides_and_measures_but_applies_nothing(connect):

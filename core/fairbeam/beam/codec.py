@@ -68,8 +68,10 @@ class BeamCodec(Codec):
 
     def _write_control(self, message: beam_pb2.BeamControl, control: BeamControl) -> None:
         message.scan = pack(control.scan, FLAG)
-        message.psb_estimate = pack(control.psb_estimate, F32)
         message.serve = pack(control.serve, I32)
+        if control.held is not None:  # the wire cannot leave out the estimates of single cells
+            return
+        message.psb_estimate = pack(control.psb_estimate, F32)
         message.psb_low = pack(control.psb_low, F32)
         message.psb_high = pack(control.psb_high, F32)
         message.attainable = pack(control.attainable, FLAG)

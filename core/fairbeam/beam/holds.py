@@ -1,6 +1,7 @@
 """The beam controls that no policy makes: the neutral one, and the operator's holds."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -29,8 +30,6 @@ def hold(control: BeamControl, held: Mapping[int, Mapping[str, Any]]) -> BeamCon
     scan = control.scan.copy()
     for cell, values in held.items():
         scan[cell] = np.isin(np.arange(scan.shape[-1]), values["beams"])
-    if control.serve is None:
-        return BeamControl(scan)
-    serve = control.serve.copy()
-    serve[list(held)] = -1
-    return BeamControl(scan, serve=serve)
+    cells = np.isin(np.arange(len(scan)), list(held))
+    serve = None if control.serve is None else np.where(cells[:, None], -1, control.serve)
+    return replace(control, scan=scan, serve=serve, held=cells)

@@ -122,8 +122,11 @@ def observe(
     users = present.sum(-1)
     scanned = (report.scanned.sum(-1) * present).sum(-1)
     requested = control.scan.sum(-1) * present
-    estimated = control.psb_estimate is not None
+    # A policy's estimates are for its own scans, and say nothing of the RAN's rule or a hold.
+    steered = report.applied if control.held is None else report.applied & ~control.held
+    estimated = steered & (control.psb_estimate is not None)
     estimate = (present * (0 if control.psb_estimate is None else control.psb_estimate)).sum(-1)
+    estimate = estimate * estimated
     amounts = {
         "slots": np.ones(shard.cells),
         "user_slots": users,
@@ -136,12 +139,15 @@ def observe(
     }
     capped = requested.max(-1) >= objective["max_beams"]
     short = estimated & capped & (estimate < objective["psb_target"] * users)
-    unknown = np.full(shard.cells, np.nan)
+    low, high = (
+        np.where(steered, np.nan if end is None else end, np.nan)
+        for end in (control.psb_low, control.psb_high)
+    )
     return amounts, {
         "users": users,
         "psb_target": objective["psb_target"],
-        "psb_low": unknown if control.psb_low is None else control.psb_low,
-        "psb_high": unknown if control.psb_high is None else control.psb_high,
+        "psb_low": low,
+        "psb_high": high,
         "attainable": ~short if control.attainable is None else control.attainable,
     }
 

@@ -83,3 +83,5 @@ class BeamControl:
     """float32 [C] each: the ends of a 95% interval of the PSB that the policy has measured."""
     attainable: Bools | None = None
     """[C]: false where `psb_target` cannot be met within `max_beams`."""
+    held: Bools | None = None
+    """[C]: the cells in which an operator has replaced the scan, so that no estimate is true."""

@@ -72,10 +72,12 @@ class Session:
             return None
         if self._context.watcher.current is not self._desired:
             self.apply_desired_state()
+        # What the RAN applied in a held cell was not the policy's control.
+        own = replace(report, applied=report.applied & self._automatic) if self._holds else report
         try:
-            answer = self._controller.answer(report)
+            answer = self._controller.answer(own)
         except Exception as error:  # whatever a model or a plug-in does, the RAN gets an answer
-            answer = self._recover(report, error)
+            answer = self._recover(own, error)
         if self._holds:
             answer = self._apply_holds(answer, report)
         self._last = report, answer
