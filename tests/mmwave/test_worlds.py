@@ -118,6 +118,7 @@ def test_a_trace_follows_its_route_across_the_array(cli, monkeypatch, tmp_path):
         ("--route=0,0 9999999,0", "limit is 100,000"),
         ("--position=1,2", "give x,y,z"),
         ("--look-at=0,0,9", "must differ"),
+        ("--random-site=1", "either --position and --route, or --random-site"),
         ("--out=site.csv", ".npz"),
         ("--set=depth=2", "'.[raytrace]'"),
     ],
@@ -130,10 +131,28 @@ def test_ray_tracing_names_what_is_wrong(cli, monkeypatch, tmp_path, argument, c
     assert (status, cause in err, list(tmp_path.iterdir())) == (2, True, [])
 
 
-@pytest.mark.skipif(
+needs_sionna = pytest.mark.skipif(
     not (find_spec("mitsuba") and "DRJIT_LIBLLVM_PATH" in os.environ),
     reason="needs the raytrace extra and LLVM",
 )
+
+
+@needs_sionna
+def test_a_random_site_repeats_and_its_routes_keep_to_the_streets():
+    settings = raytrace.RaytraceSettings()
+    (at, routes), (again, _), (other, _) = (
+        raytrace.random_site("simple_street_canyon", seed, settings) for seed in (1, 1, 2)
+    )
+    assert at.tolist() == again.tolist() != other.tolist()
+    points = np.concatenate(routes)
+    assert len(points) >= 1000
+    trace = raytrace.raytrace("simple_street_canyon", at, None, [points[::20]], settings)
+    assert len(trace.power_db) > len(points[::20]) / 2
+    with pytest.raises(FairbeamError, match="no room"):
+        raytrace.random_site("box", 0, settings)
+
+
+@needs_sionna
 def test_beam_powers_equal_those_of_sionnas_own_array():
     from sionna import rt
 

@@ -1,5 +1,6 @@
 """Beam traces from a Sionna RT scene, routes through it, and an array."""
 
+import io
 import math
 from collections.abc import Callable, Iterator, Sequence
 from itertools import pairwise
@@ -11,11 +12,13 @@ from pydantic import Field
 
 from fairbeam.arrays import Array, Floats
 from fairbeam.errors import FairbeamError
+from fairbeam.process.files import write_atomically
 from fairbeam_sim.mmwave.array import Axis, beam_space
 from fairbeam_sim.mmwave.codebook import CodebookSettings
+from fairbeam_sim.mmwave.raytrace_site import draw_site
 from fairbeam_sim.traces.beams import BeamTrace
 
-MAX_ROWS = 100_000
+MAX_ROWS, RANDOM_ROWS = 100_000, 1000
 _RECEIVERS = 100  # per call of the solver
 _SUBCARRIERS = 8
 _LEAST_POWER = 1e-30
@@ -73,6 +76,15 @@ def route_positions(text: str, settings: RaytraceSettings) -> Floats:
     return np.stack([np.interp(step_m * np.arange(rows), passed_m, x) for x in points.T], 1)
 
 
+def random_site(scene: str, seed: int, settings: RaytraceSettings) -> tuple[Floats, list[Floats]]:
+    """An array's position, and routes of at least RANDOM_ROWS rows in all on open ground."""
+    loaded = _load_scene(_sionna(), scene, settings.carrier_ghz)
+    length_m = RANDOM_ROWS * settings.speed_mps * settings.slot_s
+    position, ends = draw_site(loaded, np.random.default_rng(seed), length_m)
+    lines = (" ".join(f"{x},{y}" for x, y in points) for points in ends)
+    return position, [route_positions(line, settings) for line in lines]
+
+
 def beam_powers(
     paths: Paths, boresight: Floats, axes: tuple[Axis, Axis], settings: RaytraceSettings
 ) -> Floats:
@@ -116,19 +128,35 @@ def raytrace(
         batches.append(beam_powers(paths, boresight, axes, settings))
         if progress:
             progress(sum(map(len, batches)), len(positions))
-    power = np.concatenate(batches)
+    return as_trace(np.concatenate(batches), [len(route) for route in routes], len(axes[0].sines))
+
+
+def as_trace(power: Floats, route_rows: Sequence[int], codebook_rows: int) -> BeamTrace:
+    """`power` [R, M] holds the routes one after the other."""
     reached = power.max(1) > _LEAST_POWER
     if np.count_nonzero(reached) < 2:
         raise FairbeamError("no path reaches the routes; is the array or the route in a building?")
     starts = ~np.r_[False, reached[:-1]]
-    starts[np.cumsum([len(route) for route in routes[:-1]], dtype=int)] = True
+    starts[np.cumsum(route_rows[:-1], dtype=int)] = True
     dropped = np.count_nonzero(~reached)
     return BeamTrace(
         10 * np.log10(power[reached].clip(_LEAST_POWER)).astype(np.float32),
         starts[reached].cumsum() - 1,
-        len(axes[0].sines),
+        codebook_rows,
         (f"left out {dropped:,} positions that no path reaches",) if dropped else (),
     )
+
+
+def save(trace: BeamTrace, out: Path) -> None:
+    file = io.BytesIO()
+    np.savez_compressed(
+        file,
+        version=1,
+        power_db=trace.power_db,
+        sequence=trace.sequence,
+        codebook_rows=trace.codebook_rows,
+    )
+    write_atomically(out, file.getvalue())
 
 
 def solve(
