@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from fairbeam.beam.algorithms.tracker import selection
+from fairbeam.beam.algorithms.tracker import motion, selection
 from fairbeam.beam.algorithms.tracker.patch import TAPS, neighbours
 from fairbeam.beam.messages import BeamReport, BeamShard
 from fairbeam.runtime.controller import Controller
@@ -49,8 +49,8 @@ SITE = {"motion": "site", "scan_symbols": 0, "antennas": 30, "antenna_rows": 3, 
     ("name", "changes", "least_psb", "most_beams"),
     [
         ("default", {"cells": 8, "duration_s": 30}, 97, 2.6),
-        ("default", {"antennas": 256}, 95, 7),
-        ("default", {"control_delay": 5}, 95, 5),
+        ("default", {"antennas": 256}, 95, 5),
+        ("default", {"control_delay": 5}, 95, 4),
         ("default", {"report_period": 2}, 95, 4),
         ("default", {"antennas": 256, "planar": True}, 95, 8),
         ("default", SITE | {"oversampling": [2, 1]}, 95, 6),
@@ -66,14 +66,6 @@ def test_it_meets_the_target_with_few_beams_and_knows_it(name, changes, least_ps
     assert kpis["psb_estimate_pct"] == pytest.approx(kpis["psb_pct"], abs=3)
 
 
-@pytest.mark.xfail(strict=True, reason="checks cost beams; see Limits in docs/beam-tracker.md")
-@pytest.mark.parametrize(
-    ("changes", "most_beams"), [({"antennas": 256}, 5), ({"control_delay": 5}, 4)]
-)
-def test_it_scans_as_few_beams_as_a_tracker_without_checks(changes, most_beams):
-    assert run(**changes).kpis["beams_per_slot"] < most_beams
-
-
 @pytest.mark.xfail(strict=True, reason="it overshoots; see Limits in docs/beam-tracker.md")
 def test_a_target_of_90_percent_is_not_overshot():
     assert 90 < run(psb_target=0.9).kpis["psb_pct"] < 96
@@ -84,6 +76,24 @@ def test_it_follows_the_target_and_the_cap():
     assert 80 < low["psb_pct"] < 98 < 99 < high["psb_pct"]
     assert low["beams_per_slot"] < 0.7 * high["beams_per_slot"]
     assert run(max_beams=3, duration_s=2).cells.log()["scanned"][1:].sum(-1).max() == 3
+
+
+@pytest.mark.parametrize("cap", [1, 2])
+def test_under_a_tight_cap_it_knows_that_it_falls_short(cap):
+    kpis = run(max_beams=cap, cells=8).kpis
+    assert kpis["psb_estimate_pct"] < kpis["psb_pct"] + 3 < 98
+    assert kpis["unattainable_pct"] > 50
+
+
+def test_the_velocity_follows_a_wide_lobe_and_survives_a_jump():
+    grid, state = np.array(np.divmod(np.arange(64), 64), "f4"), np.zeros(motion.STATE, "f4")
+    for centre in [*np.arange(5, 20, 0.4), 50.0]:
+        power = 1 + np.exp(-(((grid[1] - centre) / 4) ** 2), dtype="f4")
+        motion.record(power, power.argmax(), grid, state)
+    by_beam, by_user = np.zeros((2, 64), "f4"), np.zeros(3, "f4")
+    motion.describe(state, grid, 10.0, by_beam, by_user)
+    assert by_beam[0].argmax() == 54
+    assert by_beam[1, 52] < 0 < by_beam[1, 56]
 
 
 def test_naming_the_beam_to_serve_beats_the_strongest_noisy_reading(monkeypatch):

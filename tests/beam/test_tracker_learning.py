@@ -42,6 +42,15 @@ def test_audits_are_charged_and_keep_to_cells_that_allow_them():
     assert cells.totals()["scanned_beams"][0] > 64 * rows
 
 
+def test_wide_plans_are_audited_more_unless_audits_are_off():
+    def rows(rate, **changes):
+        return sum(len(batch["power"]) for batch in audited(150, rate, **changes)[1])
+
+    hard = {"motion": "hops", "hops": {"reach": 10, "decay": 0.3}}
+    assert rows(0.01, **hard) > 3 * rows(0.01) > 0
+    assert rows(1e-9, **hard) == 0
+
+
 def test_experience_holds_only_what_was_scanned_within_the_cap():
     for batch in audited(20, 1.0, max_beams=6, control_delay=2)[1]:
         assert (batch["scanned"].sum(1) == 6).all()

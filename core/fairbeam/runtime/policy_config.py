@@ -13,9 +13,9 @@ from fairbeam.runtime.registry import PolicySource, find_algorithm, policy_name
 from fairbeam.settings import Settings, configure, merge
 from fairbeam.tasks import TASKS
 
-TRAINING_KEYS = """audit_rate confidence discount epsilon explore_rows explored_rows final_epsilon
-    from_scratch halving_rows hidden memory_rows decay output_rate_factor perturbation step_size
-    target_period temperature value_learning_rate weight_decay"""
+TRAINING_KEYS = """audit_rate capped_cells confidence discount epsilon explore_rows explored_rows
+    final_epsilon from_scratch halving_rows hidden memory_rows decay output_rate_factor perturbation
+    step_size target_period temperature value_learning_rate weight_decay"""
 """Settings of the built-in learners that a trained policy does not read, beside ReplaySettings."""
 
 

@@ -70,16 +70,6 @@ def main(out: Path, quick: bool, data: Path | None) -> None:
         for name, scores in zip(ABLATED, results["without", part], strict=True)
     ]
     report.data_table("ablation", ("Without", "Case", *_HEADER), rows)
-
-    report.heading("Learning in the loop")
-    report.paragraph(
-        "Eight cells of an unlike site learn from their audits. Other cells score the model."
-    )
-    rows = [
-        (seconds, *_row(point["scores"]), f"{point['audited_beams']:.2f}" if seconds else "")
-        for seconds, point in zip(study.live_s, results["live", "unlike site"], strict=True)
-    ]
-    report.data_table("live", ("Seconds", *_HEADER, "Beams with audits"), rows)
     report.finish()
 
 

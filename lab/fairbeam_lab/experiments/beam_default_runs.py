@@ -6,18 +6,13 @@ from math import inf
 from statistics import fmean
 from typing import Any
 
-import numpy as np
-
 from fairbeam.arrays import Array
 from fairbeam.beam.algorithms.tracker import site
 from fairbeam.beam.messages import BeamShard
-from fairbeam.learning.learner import build_learner
 from fairbeam.model import Model
-from fairbeam.runtime.controller import Controller
 from fairbeam.runtime.policy_config import PolicyConfig
 from fairbeam_sim import offline
-from fairbeam_sim.cells import Scenario, combine
-from fairbeam_sim.ran import Ran
+from fairbeam_sim.cells import Scenario
 from fairbeam_sim.scenarios import load_scenario
 
 Values = dict[str, Any]
@@ -147,43 +142,9 @@ def _score(
     return {name: [cell[name] for cell in cells] for name in cells[0] if name != "notes"}
 
 
-def live(site: Values, scored: Values, seconds: Sequence[float]) -> list[Values]:
-    """Learn as the live trainer does, on 8 cells of `site`, and score the model now and then.
-
-    `audited_beams` is what those cells scanned per user since the last point, audits included.
-    """
-    policy_config = PolicyConfig.find("beam", "default")
-    scenario = load_scenario("beam", changes=site)
-    first = offline.FIRST_TRAINING_CELL
-    ran = Ran(scenario.build(SEED, range(first, first + 8), explore=[True] * 8))
-    controller = Controller(policy_config, ran.shard, np.random.default_rng(SEED), learning=True)
-    learner = build_learner(policy_config, ran.shard, SEED)
-    if shipped := policy_config.pretrained():
-        learner.start_from(shipped)
-    points, pending, before = [], 0.0, combine([ran.cells.totals()])
-    for until_s in seconds:
-        while (ran.slot + 1) * 0.01 < until_s:
-            if (ran.slot + 1) % 200 == 0:
-                controller.serve(learner.model())
-            report = ran.step()
-            ran.offer(controller.answer(report))
-            if (experience := controller.experience(report)) is not None:
-                learner.add(experience)
-                pending += len(experience["power"]) / learner.settings.live_rows_per_update
-            while pending >= 1:
-                learner.update()
-                pending -= 1
-        now = combine([ran.cells.totals()])
-        spent = scenario.kpis({name: now[name] - before[name] for name in now})
-        scores = score("default", scored, model=learner.model())
-        points.append({"scores": scores, "audited_beams": spent["beams_per_slot"]})
-        before = now
-    return points
-
-
 def run(job: str, **arguments: Any) -> Any:
     """One entry point, so that jobs of every kind share one pool."""
     jobs: dict[str, Any] = {
-        work.__name__: work for work in (score, against_window, left_out, without, live)
+        work.__name__: work for work in (score, against_window, left_out, without)
     }
     return jobs[job](**arguments)

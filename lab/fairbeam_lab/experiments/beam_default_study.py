@@ -35,26 +35,12 @@ SITES: dict[str, Values] = {
     )
 }
 ABLATED = ("default", "nr", "6 × 6, many paths", "80 × 1, oversampled", "12 × 4, shuffled")
-# Unlike any site in the shipped model's training: users that are very near and fast, strong
-# reflections, frequent blockage, and beams three times as wide as their spacing.
-UNLIKE_SITE: Values = {
-    "broadening": 3,
-    "snr_db": 14,
-    "scan_symbols": 16,
-    "street": {
-        "distance_m": [4, 8],
-        "speed_mps": [25, 45],
-        "reflections_db": [-6, -9],
-        "blockage_every_s": 2.0,
-    },
-}
 
 
 class TrackerStudy:
     """Runs every job, and holds the results by (kind, name)."""
 
     def __init__(self, folder: Path, quick: bool, data: Path | None) -> None:
-        self.live_s = (0, 10) if quick else (0, 30, 300)
         self.deepsense, self.traces = _traces(data) if data else ({}, {})
         self._quick = quick
         jobs = self._scoring() | self._learning()
@@ -68,8 +54,7 @@ class TrackerStudy:
             if seen := [path for path in self.deepsense.values() if path != unseen]:
                 fold = {"seen": seen, "unseen": unseen, "settings": short}
                 jobs["left out", name] = {"job": "left_out", **fold}
-        plan = {"site": UNLIKE_SITE, "scored": self._sized(UNLIKE_SITE, 2000)}
-        return jobs | {("live", "unlike site"): {"job": "live", "seconds": self.live_s, **plan}}
+        return jobs
 
     def _scoring(self) -> dict[Any, Values]:
         cases = {name: self._sized(changes, 2000) for name, changes in SCENARIOS.items()}

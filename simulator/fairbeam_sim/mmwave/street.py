@@ -39,6 +39,8 @@ class StreetSettings(Settings):
     blockage_s: float = Field(0.3, gt=0)
     blockage_db: float = Field(20.0, ge=0, le=200)
     blockage_ramp_s: float = Field(0.05, gt=0)
+    gap_share: float = Field(0.0, ge=0, le=1)
+    """Of the slots, that follow a gap of up to 30 slots, as when a recording was interrupted."""
     height_m: float = Field(10.0, ge=0, le=1e4)
     """Of a planar array above its users. A linear array is level with them."""
 
@@ -57,6 +59,7 @@ class _Constants(NamedTuple):
     clear_probability: float
     blockage_db: float
     ramp_step_db: float
+    gap_share: float
     height_m: float
     amplitude_at_1m: float
     slot_s: float
@@ -72,7 +75,7 @@ _USER = np.dtype(
     ],
     align=True,
 )
-_NEAREST_M = 1.0
+_NEAREST_M, _LONGEST_GAP = 1.0, 30.0
 _MIDPOINTS = (np.arange(200) + 0.5) / 200
 
 
@@ -108,6 +111,7 @@ class Street:
                 min(slot_s / settings.blockage_s, 1),
                 settings.blockage_db,
                 settings.blockage_db * slot_s / settings.blockage_ramp_s,
+                settings.gap_share,
                 height_m,
                 10 ** (gain_db / 20),
                 slot_s,
@@ -159,7 +163,8 @@ def _drive(key: Key, user: _Record, street: _Record) -> None:
     if uniform(key, 0) < street["redraw_probability"]:
         user["target_mps"] = uniform(key, 1, street["slow_mps"], street["fast_mps"])
     user["speed_mps"] = approach(user["speed_mps"], user["target_mps"], street["speed_step_mps"])
-    user["x_m"] += user["heading"] * user["speed_mps"] * street["slot_s"]
+    slots = uniform(key, 4, 2.0, _LONGEST_GAP) if uniform(key, 3) < street["gap_share"] else 1.0
+    user["x_m"] += user["heading"] * user["speed_mps"] * street["slot_s"] * slots
     end_m = user["y_m"] * street["turn_tangent"]
     if abs(user["x_m"]) > end_m:
         user["x_m"] = user["heading"] * max(2 * end_m - abs(user["x_m"]), -end_m)

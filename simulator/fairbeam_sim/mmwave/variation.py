@@ -5,12 +5,12 @@ import numpy as np
 from fairbeam.arrays import Floats, Ints
 
 _MOST_ROWS = 400
-_SPEED = (0.4, 4.0)
-_JUMP_PROBABILITY, _LONGEST_JUMP_ROWS = 0.008, 20
-_FADE_PROBABILITY, _FADE_ROWS = 0.01, (0.5, 4.0)
+_SPEED = (0.5, 2.5)
+_JUMP_PROBABILITY, _LONGEST_JUMP_ROWS = 0.002, 20
+_FADE_PROBABILITY, _FADE_ROWS = 0.002, (0.5, 4.0)
 _CONTRAST_SPREAD = 0.3
 _LEVEL_SPREAD_DB = 0.3
-_OTHER_RADIO_PROBABILITY = 0.7
+_OTHER_RADIO_PROBABILITY = 0.2
 # The largest standard deviations of (a beam's gain error, a single reading's noise).
 _SAME_RADIO_DB, _OTHER_RADIO_DB = (0.1, 0.05), (0.25, 0.15)
 _SHIFT_PROBABILITY, _LARGEST_SHIFT = 0.2, 3

@@ -6,7 +6,7 @@ import numpy as np
 from numba import njit
 
 from fairbeam.arrays import Array, Bools, Floats, Ints
-from fairbeam.beam.algorithms.tracker import site
+from fairbeam.beam.algorithms.tracker import motion, site
 from fairbeam.beam.algorithms.tracker.in_flight import Readings
 from fairbeam.beam.messages import BeamShard
 
@@ -26,13 +26,14 @@ from fairbeam.beam.messages import BeamShard
     _NEIGHBOUR_STRENGTH,
     _COLUMNS_APART,
     _ROWS_APART,
-    BEAM_FEATURES,
-) = range(site.BEAM_FEATURES, site.BEAM_FEATURES + 14)
+) = range(site.BEAM_FEATURES, site.BEAM_FEATURES + 13)
+BEAM_FEATURES = _ROWS_APART + 1 + motion.BEAM_FEATURES
 # The same for `by_user`. Jitter is the mean change of the strongest beam's reading, j dB,
 # as j / (j + 1).
-_MOVE_RATE, JITTER, _UNREPORTED_SHARE, _LOST, _USER_AGE, _PERIOD, USER_FEATURES = range(
-    site.CELL_FEATURES, site.CELL_FEATURES + 7
+_MOVE_RATE, JITTER, _UNREPORTED_SHARE, _LOST, _USER_AGE, _PERIOD = range(
+    site.CELL_FEATURES, site.CELL_FEATURES + 6
 )
+USER_FEATURES = _PERIOD + 1 + motion.USER_FEATURES
 
 _LEVEL_DB, _SMOOTH_DB, _DEFICIT_DB, _SLOPE_DB, _REPORTS_AGO, _CHANGES = range(6)
 _USER = np.dtype(
@@ -55,6 +56,7 @@ class BeamFeatures:
         self._state = (
             np.zeros(users, _USER),
             np.zeros((users, 6, beams), np.float32),
+            np.zeros((users, *motion.STATE), np.float32),
             self.by_beam,
             self.by_user,
             self.plausibility,
@@ -80,15 +82,17 @@ def _observe(
     horizon: float,
     log_period: float,
 ) -> None:
-    users, history, by_beam, by_user, plausibility, grid = state
+    users, history, motions, by_beam, by_user, plausibility, grid = state
     strength = np.zeros(power.shape[1] + 2 * columns, np.float32)
     for index, best in enumerate(strongest):
         user, own, summary = users[index], history[index], by_user[index]
         if fresh[index]:
             user["reports"] = user["lost"] = user["move_rate"] = user["jitter_db"] = 0
             own[:], own[_REPORTS_AGO], own[_DEFICIT_DB] = 0, _NEVER, 30
+            motions[index] = 0
         if best >= 0:
             unreported = _record(power[index], reported[index], best, user, own, by_beam[index])
+            motion.record(power[index], best, grid, motions[index])
             rate = 1 / min(float(user["reports"]), 30)
             summary[_UNREPORTED_SHARE] += rate * (unreported + 1e-9 - summary[_UNREPORTED_SHARE])
         elif user["reports"]:
@@ -99,6 +103,7 @@ def _observe(
             continue
         _describe(user["best"], own, grid, horizon, by_beam[index])
         _describe_neighbours(columns, strength, by_beam[index])
+        motion.describe(motions[index], grid, horizon + user["lost"], by_beam[index], summary)
         _guess(by_beam[index], plausibility[index])
         summary[_MOVE_RATE] = math.sqrt(user["move_rate"])
         summary[JITTER] = user["jitter_db"] / (user["jitter_db"] + 1)

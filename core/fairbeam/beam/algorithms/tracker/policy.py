@@ -4,12 +4,14 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+from numba import njit
 
-from fairbeam.arrays import Array, Bools, Ints
+from fairbeam.arrays import Array, Bools, Floats, Ints
 from fairbeam.beam.algorithms.tracker.beam_features import JITTER, BeamFeatures
 from fairbeam.beam.algorithms.tracker.checks import add_checks, count_checks
 from fairbeam.beam.algorithms.tracker.in_flight import (
     AUDIT,
+    PLANNED,
     UNSCANNED,
     InFlightScans,
     Readings,
@@ -26,6 +28,7 @@ from fairbeam.errors import ModelError
 from fairbeam.policy import Algorithm, Context, Experience, Policy
 
 _AUDIT_BEAMS = 64  # in a larger codebook audits are rarer, so that they cost no more
+_LEAN_PLAN, _USUAL_RATE, _MOST_RAISED_RATE = 2, 0.01, 0.3
 _MOST_PARTIAL_AUDITS = 0.3  # of the scans, where a UE reports only its strongest beams
 _AUDITS_IN_FLIGHT = 2  # per user, on average; this bounds their memory
 
@@ -66,7 +69,7 @@ class Tracker(Policy[BeamShard, BeamReport, BeamControl]):
         readings, cells = self._readings, self._control.cells
         if context is not self._context:
             self._context = context
-            self._control.set_objective(context.objective)
+            self._set_objective(context)
         self._partial_reports |= report.reported is not None
         reported = self._in_flight.find(report.applied_slot)
         readings.read(report, reported)
@@ -111,22 +114,31 @@ class Tracker(Policy[BeamShard, BeamReport, BeamControl]):
         rows = memo.rows | {"scanned": outcome.scanned.reshape(shape)[memo.users], "power": power}
         return rows if usable.all() else {name: part[usable] for name, part in rows.items()}
 
+    def _set_objective(self, context: Context) -> None:
+        """Under a real cap no audit shows that a user is lost, so training imitates one."""
+        self._cap = cap = np.minimum(context.objective["max_beams"], self.shard.beams)
+        if context.learning and context.exploration == 1 and self.settings.capped_cells:
+            capped = np.arange(len(cap)) < self.settings.capped_cells
+            imitated = [1 + hash((cell, cell)) % 4 for cell in self.shard.cell_ids]
+            cap = np.where(capped, np.minimum(cap, imitated), cap)
+        self._control.set_objective(context.objective["psb_target"], cap)
+
     def _audit(self, context: Context, request: Request) -> Audit | None:
         """Widen the scans of a random few users: to every beam, or as many as the cap allows."""
-        shard, rate, user_id = self.shard, context.exploration, self._readings.user_id
-        if rate < 1:
-            rate *= min(1, _AUDIT_BEAMS / shard.beams)
+        shard, user_id = self.shard, self._readings.user_id
+        rate = _audit_rates(request.role, context.exploration)
+        most = _AUDITS_IN_FLIGHT / (1 + shard.control_delay // shard.report_period)
         if self._partial_reports:  # an audit's beams push the planned ones out of such reports
-            rate = min(rate, _MOST_PARTIAL_AUDITS)
-        rate = min(rate, _AUDITS_IN_FLIGHT / (1 + shard.control_delay // shard.report_period))
-        (users,) = (self.rng.random(len(user_id)) < rate * self._in_flight.stride).nonzero()
+            most = min(most, _MOST_PARTIAL_AUDITS)
+        draws = self.rng.random(len(user_id)) / self._in_flight.stride
+        (users,) = (draws < np.minimum(rate, most)).nonzero()
         if len(users):
             users = users[(user_id[users] != 0) & context.explore[users // shard.users]]
         if not len(users):
             return None
         role, probability = request.role[users], request.probability[users]
         added = role == UNSCANNED
-        cap = self._control.cells["cap"][users // shard.users, None]
+        cap = self._cap[users // shard.users, None]
         if cap.min() < shard.beams:
             added &= np.where(added, -probability, -np.inf).argsort(1).argsort(1) < cap
         role[added] = AUDIT
@@ -135,6 +147,22 @@ class Tracker(Policy[BeamShard, BeamReport, BeamControl]):
         for name in ("near_taps", "home_taps"):
             rows[name] = rows[name].astype(np.uint8)
         return Audit(users, user_id[users], rows | {"probability": probability})
+
+
+@njit(cache=True)
+def _audit_rates(role: Ints, exploration: float) -> Floats:
+    """[N]. A wide plan shows that the model has much to learn, and makes an audit cheap."""
+    users, beams = role.shape
+    gain = min(exploration / _USUAL_RATE, 1)  # usually an audited beam for each beyond a lean plan
+    rates = np.full(users, exploration * min(1, _AUDIT_BEAMS / beams) if exploration < 1 else 1.0)
+    for user in range(users):
+        planned = 0
+        for beam in range(beams):
+            planned += role[user, beam] == PLANNED
+        rates[user] = max(
+            rates[user], min(gain * (planned - _LEAN_PLAN) / beams, _MOST_RAISED_RATE)
+        )
+    return rates
 
 
 DEFAULT = Algorithm(

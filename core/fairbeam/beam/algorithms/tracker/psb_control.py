@@ -1,7 +1,6 @@
 """Each cell's measured PSB with its interval, and the loop that steers it to the target."""
 
 import math
-from collections.abc import Mapping
 
 import numpy as np
 from numba import njit
@@ -17,9 +16,11 @@ _CHECK_RATE = (0.07, 0.02, 0.006, 0.003)
 _MOST_RING_BEAMS = 0.3
 _MOST_CHECK_FACTOR = 6.0
 _EARLY_SCANS, _EARLY_GROWTH = 60, 1 / 5  # the scans between a new cell's sweeps, and their growth
+_EARLY_BEAMS = 64  # a larger ring gets fewer of them, so that they cost no more
 
 # Until checks say otherwise, the misses are those predicted plus a margin, and fall thus by ring.
-_PRIOR_MARGIN, _PRIOR_SHARE = 0.005, (0.6, 0.22, 0.12, 0.06)
+_PRIOR_SHARE = (0.6, 0.22, 0.12, 0.06)
+_MARGIN_SHARE, _MOST_MARGIN = 0.1, 0.005  # the share is of the allowed misses
 _PRIOR_CHECKS = (25.0, 15.0, 10.0, 8.0)
 # A ring forgets over this many scans, and sooner if it has counted this many misses.
 _MEMORY_SCANS, _MEMORY_MISSES = 20_000, (40, 20, 12, 12)
@@ -28,7 +29,8 @@ _Z = 1.96
 
 _QUICKEST_SCANS, _SLOWEST_SCANS = 100, 600  # the threshold's time constant
 _LARGEST_STEP = 0.1  # up, in the threshold's logarithm, per report
-_RATIO_LIMITS = (0.4, 5.0)  # of real to predicted misses, unless the interval demands more
+_PRIOR_MISSES = 3.0  # the weight of the prediction in steering
+_LEAST_RATIO = 0.4  # of real to predicted misses
 # The threshold's ceiling, over the allowed miss rate, starts here and grows by 1 in so many scans.
 _FIRST_CEILING, _CEILING_SCANS, _HIGHEST_THRESHOLD = 0.5, 3000, 0.4
 # The share of a prediction that is not the network's: per point of the interval's lower half, per
@@ -44,7 +46,10 @@ _CELL = np.dtype(
             (name, "f8")
             for name in ("target", "threshold", "guess_share", "scans", "steered_scans")
         ),
-        *((name, "f8") for name in ("predicted_miss", "capped_share", "reports", "sweeps")),
+        *(
+            (name, "f8")
+            for name in ("margin", "predicted_miss", "capped_share", "reports", "sweeps")
+        ),
         *((name, "f8", RINGS) for name in ("covered", "checked_weight", "misses")),
         ("check_rate", "f8", RINGS),
     ]
@@ -67,9 +72,10 @@ class PsbControl:
         self._beams = shard.beams
         self._settings = (settings.miss_share, settings.check_factor)
 
-    def set_objective(self, objective: Mapping[str, Floats]) -> None:
-        cells, target = self.cells, objective["psb_target"]
-        cap = np.minimum(objective["max_beams"], self._beams)
+    def set_objective(self, target: Floats, cap: Floats) -> None:
+        """Per cell, the PSB to reach and the most beams to plan."""
+        cells = self.cells
+        cells["margin"] = np.minimum(_MARGIN_SHARE * (1 - target), _MOST_MARGIN)
         changed = (cells["target"] != target) | (cells["cap"] != cap)
         cells["target"], cells["cap"] = target, cap
         cells["threshold"][changed] = _FIRST_CEILING * (1 - target[changed])
@@ -102,16 +108,19 @@ def _update(
         if scans:
             _record(cell, scans, predicted / scans, capped / scans)
         miss, least, most = _measured_miss(cell, beams)
+        if cell["cap"] < min(beams, RING_ENDS[1]):  # checks this small understate a high miss rate
+            raised = max(cell["predicted_miss"] - miss, 0)
+            miss, most = miss + raised, most + raised
         if scans:
             aim, recent = miss_share * (1 - cell["target"]), cell["predicted_miss"] + 1e-9
-            most_ratio = max(_RATIO_LIMITS[1], (least + miss) / 2 / recent)
-            ratio = min(max(miss / recent, _RATIO_LIMITS[0]), most_ratio)
+            steered = max(_pooled_miss(cell), least)
+            ratio = max(steered / recent, _LEAST_RATIO)
             _steer(cell, scans, ratio * predicted / scans / aim, beams)
-            unforeseen = _GUESS_PER_DOUBT * (most - miss) + _GUESS_PER_SURPRISE * max(
-                miss - recent, 0
+            surprise = _GUESS_PER_SURPRISE * max(steered - recent, 0)
+            cell["guess_share"] = min(
+                _GUESS_PER_DOUBT * (most - miss) + surprise, _MOST_GUESS_SHARE
             )
-            cell["guess_share"] = min(unforeseen, _MOST_GUESS_SHARE)
-            _set_check_rates(cell, miss / aim, check_factor, beams)
+            _set_check_rates(cell, steered / aim, check_factor, beams)
         psb[index], low[index], high[index] = max(1 - miss, 0), max(1 - most, 0), max(1 - least, 0)
         attainable[index] = not (cell["capped_share"] > 0.5 and psb[index] < cell["target"])
     return psb, low, high, attainable
@@ -129,13 +138,29 @@ def _measured_miss(cell: Array, beams: int) -> tuple[float, float, float]:
         checks = cell["checked_weight"][ring] / (predicted + MISS_FLOORS[ring])
         each = uncovered / (checks + _PRIOR_CHECKS[ring])
         misses = cell["misses"][ring] + _PRIOR_CHECKS[ring] * _PRIOR_SHARE[ring] * (
-            predicted + _PRIOR_MARGIN
+            predicted + cell["margin"]
         )
         miss += each * misses
         variance += each * each * misses
         largest = max(largest, each)
     most = _gamma_quantile(miss + largest, variance + largest**2, _Z)
     return miss, _gamma_quantile(miss, variance, -_Z), most
+
+
+@njit(cache=True)
+def _pooled_miss(cell: Array) -> float:
+    """The miss rate if the network errs by one factor in all rings.
+
+    It is steadier than the measurement, in which a single miss in a rare sweep weighs several
+    points. Steering follows it until the measurement's interval rules it out.
+    """
+    predicted = cell["predicted_miss"]
+    found = expected = _PRIOR_MISSES
+    for ring in range(RINGS):
+        checks = cell["checked_weight"][ring] / (predicted + MISS_FLOORS[ring])
+        found += cell["misses"][ring]
+        expected += checks * _PRIOR_SHARE[ring] * (predicted + cell["margin"])
+    return (predicted + cell["margin"]) * found / expected
 
 
 @njit(cache=True)
@@ -169,16 +194,15 @@ def _steer(cell: Array, scans: int, miss_over_aim: float, beams: int) -> None:
     step = min(max((1 - miss_over_aim) * scans / time_constant, -1), _LARGEST_STEP)
     if step > 0 or cell["capped_share"] < 0.98:
         threshold = cell["threshold"] * math.exp(step)
-        highest = min(
-            (_FIRST_CEILING + cell["scans"] / _CEILING_SCANS) * allowed, _HIGHEST_THRESHOLD
-        )
-        cell["threshold"] = min(max(threshold, 0.01 * allowed / beams), highest)
+        ceiling = (_FIRST_CEILING + cell["scans"] / _CEILING_SCANS) * allowed
+        cell["threshold"] = min(max(threshold, 0.01 * allowed / beams), ceiling, _HIGHEST_THRESHOLD)
 
 
 @njit(cache=True)
 def _set_check_rates(cell: Array, miss_over_aim: float, check_factor: float, beams: int) -> None:
     """More checks while the cell is new or misses too often, and fewer if the RAN sweeps."""
-    factor = min(max(miss_over_aim, 1), _MOST_CHECK_FACTOR)
+    # Where scans fill the cap, each further check would push out a likely beam.
+    factor = min(max(miss_over_aim * (1 - cell["capped_share"]), 1), _MOST_CHECK_FACTOR)
     early = 1 / (_EARLY_SCANS + _EARLY_GROWTH * cell["scans"])
     swept = cell["sweeps"] / (cell["reports"] + 1)
     for ring in range(RINGS):
@@ -186,4 +210,5 @@ def _set_check_rates(cell: Array, miss_over_aim: float, check_factor: float, bea
         rate = min(_CHECK_RATE[ring], _MOST_RING_BEAMS / max(size, 1))
         if cell["cap"] < beams:  # a capped check is small, so the outer rings need more of them
             rate = _CHECK_RATE[0] * (RINGS - ring) / RINGS
-        cell["check_rate"][ring] = check_factor * factor * max(rate, early) - swept
+        rate = max(rate, early * min(_EARLY_BEAMS / max(size, 1), 1))
+        cell["check_rate"][ring] = check_factor * factor * rate - swept

@@ -8,8 +8,11 @@ from fairbeam.beam.algorithms.tracker.in_flight import PLANNED, UNSCANNED, Readi
 from fairbeam.beam.algorithms.tracker.settings import TrackerSettings
 from fairbeam.beam.messages import BeamShard
 
-_UNIFORM_SHARE = 0.002  # of each prediction, so that no beam is ruled out
-_BACKLOG_DECAY = np.float32(0.97)
+_UNIFORM_PER_MARGIN = 0.4  # this much of each prediction is uniform, so that no beam is ruled out
+_BACKLOG_DECAY = np.float32(0.998)
+# A search's gain is halved once recent ones have taken this many beams. They are forgotten slowly.
+_SEARCHED_BEAMS, _SEARCH_DECAY = 80, 0.97
+_NEW_SCANS = 700  # a new cell has no proof that it misses little, so its backlog weighs double
 _SERVED_PROBABILITY = 0.7
 _NOISY_JITTER = 0.5  # readings that change by 1 dB from one report to the next
 _PATH_BEAMS, _PATH_POINTS = 8, 4
@@ -20,14 +23,16 @@ class Selector:
 
     A beam's priority is its probability, which is the best rule for a single slot, plus a share of
     its backlog: the probability summed since its last scan. So an unlikely beam still gets a turn,
-    before it can be missed for long. A user who may well be lost gets a lower threshold.
+    before it can be missed for long. A user who may well be lost gets a lower threshold, but
+    less so if its last searches were long and did not help.
 
     The probability is a blend of the network's and of a guess that needs no network.
     """
 
     def __init__(self, shard: BeamShard, settings: TrackerSettings) -> None:
         users = shard.cells * shard.users
-        self._state = (np.zeros((users, shard.beams), np.float32), np.zeros(users, np.int64))
+        backlogs = np.zeros((users, shard.beams), np.float32)
+        self._state = (backlogs, np.zeros(users, np.int64), np.zeros(users))
         self._timing = (
             shard.beams // shard.codebook_rows,
             shard.control_delay,
@@ -59,7 +64,7 @@ def _select(
     predicted: Floats,
     users: tuple[Array, ...],
     cells: Array,
-    state: tuple[Floats, Ints],
+    state: tuple[Floats, Ints, Floats],
     timing: tuple[int, int, int],
     weights: tuple[float, float],
     role: Ints,
@@ -67,33 +72,37 @@ def _select(
     requests: Array,
 ) -> None:
     user_id, fresh, strongest, power, plausibility = users
-    backlogs, search_wait = state
+    backlogs, search_wait, searched = state
     backlog_weight, search_gain = np.float32(weights[0]), weights[1]
     count, beams = predicted.shape
     priority = np.empty(beams, np.float32)
     for user in range(count):
         cell, own, backlog = cells[user // (count // len(cells))], probability[user], backlogs[user]
         if fresh[user]:
-            backlog[:], search_wait[user] = 0, 0
+            backlog[:], search_wait[user], searched[user] = 0, 0, 0
         for beam in range(beams):
             own[beam] = predicted[user, beam]
         if timing[2] > 1 and strongest[user] >= 0:
             _spread_over_period(predicted[user], strongest[user], timing, own)
-        _blend(plausibility[user], cell["guess_share"], own)
+        weight = np.float32(backlog_weight * (1 + _NEW_SCANS / (_NEW_SCANS + cell["scans"])))
+        uniform = _UNIFORM_PER_MARGIN * cell["margin"]
+        _blend(plausibility[user], cell["guess_share"], uniform, own)
         for beam in range(beams):
             earlier = np.float32(0) if power[user, beam] > 0 else _BACKLOG_DECAY * backlog[beam]
-            priority[beam] = own[beam] + backlog_weight * earlier
+            priority[beam] = own[beam] + weight * earlier
             backlog[beam] = earlier + own[beam]
         planned, miss = _mark(priority, cell["threshold"], own, role[user])
         search_wait[user] -= 1
         if search_wait[user] <= 0:
-            lower = cell["threshold"] / (1 + search_gain * miss * miss)
+            gain = search_gain / (1 + (searched[user] / _SEARCHED_BEAMS) ** 2)
+            lower = cell["threshold"] / (1 + gain * miss * miss)
             before, (planned, miss) = planned, _mark(priority, lower, own, role[user])
+            searched[user] = _SEARCH_DECAY * searched[user] + (planned - before) + 1e-9
             if planned > 2 * before + 2:  # the next search waits for this one's result
                 search_wait[user] = 1 + timing[1] // timing[2]
         if not 1 <= planned <= cell["cap"]:
             _mark_likeliest(priority, cell["cap"] if planned else 1, role[user])
-        foreseen, floor = np.float32(0), np.float32(_UNIFORM_SHARE / beams)
+        foreseen, floor = np.float32(0), np.float32(uniform / beams)
         for beam in range(beams):
             left_out = np.float32(role[user, beam] == UNSCANNED)
             backlog[beam] *= left_out
@@ -104,12 +113,12 @@ def _select(
 
 
 @njit(cache=True, fastmath=True)
-def _blend(plausibility: Floats, share: float, probability: Floats) -> None:
+def _blend(plausibility: Floats, share: float, uniform: float, probability: Floats) -> None:
     total = np.float32(1e-9)
     for beam in range(len(probability)):
         total += plausibility[beam]
-    kept, scale = np.float32(1 - share - _UNIFORM_SHARE), np.float32(share / total)
-    floor = np.float32(_UNIFORM_SHARE / len(probability))
+    kept, scale = np.float32(1 - share - uniform), np.float32(share / total)
+    floor = np.float32(uniform / len(probability))
     for beam in range(len(probability)):
         probability[beam] = kept * probability[beam] + scale * plausibility[beam] + floor
 

@@ -19,7 +19,7 @@ class TrackerSettings(LearnerSettings):
     search_gain: float = Field(50.0, ge=0, le=1e4)
     """A user with the miss probability m has its threshold divided by 1 + search_gain × m²."""
     audit_rate: float = Field(0.01, ge=0, le=1)
-    """The share of scans that are full sweeps on explorable cells, once the model is trained."""
+    """The least share of scans that are full sweeps on explorable cells, once it is trained."""
     hidden: tuple[Annotated[int, Field(ge=1, le=2048)], ...] = Field((64, 64), min_length=1)
     batch_size: int = Field(256, ge=1, le=1 << 16)
     """Audits per gradient step in `fairbeam train`."""
@@ -30,6 +30,8 @@ class TrackerSettings(LearnerSettings):
 
     from_scratch: bool = False
     """Whether `fairbeam train` starts from random weights, as it does if `hidden` is set."""
+    capped_cells: int = Field(0, ge=0)
+    """How many of each world's training cells plan at most 1 to 4 beams. Their audits are whole."""
     train_steps: int = Field(500, ge=1)
     train_cells: int = Field(8, ge=1)
     updates_per_step: float = Field(5.0, gt=0)
