@@ -5,7 +5,7 @@ import tracemalloc
 import numpy as np
 import pytest
 
-from fairbeam.beam.algorithms.tracker import checks, in_flight, memory, selection
+from fairbeam.beam.algorithms.tracker import step
 from fairbeam.beam.messages import BeamReport, BeamShard
 from fairbeam.runtime.controller import Controller
 from fairbeam.runtime.policy_config import PolicyConfig
@@ -104,5 +104,5 @@ def test_every_shard_shares_one_compiled_form_of_each_loop():
     """Otherwise a stream's first report would wait for the compiler."""
     drive(elsewhere(0, []), 3, users=1, beams=1)
     drive(elsewhere(0, []), 3, cell_ids=(7, 2**32 - 1), beams=12, codebook_rows=3, report_period=2)
-    for loop in (in_flight._read, memory._observe, selection._select, checks._add_checks):
+    for loop in (step.observe, step.choose):
         assert len(loop.signatures) == 1

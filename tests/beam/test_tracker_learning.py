@@ -5,7 +5,7 @@ import pytest
 
 from fairbeam.beam.algorithms.tracker.audits import log_likelihoods, mirror
 from fairbeam.beam.algorithms.tracker.in_flight import Readings
-from fairbeam.beam.algorithms.tracker.memory import Memory
+from fairbeam.beam.algorithms.tracker.memory import Memory, observe
 from fairbeam.beam.messages import BeamShard
 from fairbeam.errors import FairbeamError
 from fairbeam.learning.learner import build_learner
@@ -136,12 +136,12 @@ def test_bad_experience_is_refused(spoil):
 
 def test_mirrored_features_are_those_of_the_mirrored_scans():
     shard = BeamShard(ran_id="test", cell_ids=(0,), users=2, beams=40)
-    view, readings, rng = Memory(shard), Readings(shard), np.random.default_rng(0)
+    view, readings, rng = Memory.of(shard), Readings.of(shard), np.random.default_rng(0)
     for slot in range(5):
         power = rng.exponential(50, 40) * (rng.random(40) < 0.5)
         readings.power[:] = power, power[::-1]
         readings.strongest[:], readings.fresh[:] = readings.power.argmax(1), slot == 0
-        view.observe(readings)
+        observe(readings, view)
     mirror(view.features, [view.near_taps, view.home_taps], np.array([1]))
     np.testing.assert_allclose(view.features[0], view.features[1], atol=1e-5)
     for taps in (view.near_taps, view.home_taps):

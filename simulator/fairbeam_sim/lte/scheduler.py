@@ -6,6 +6,7 @@ import numpy as np
 from numba import njit
 
 from fairbeam.arrays import Array, Bools, Floats, Ints
+from fairbeam.compiled import drop_stale_cache
 from fairbeam.gpf.cqi import BLOCK_MBPS
 from fairbeam.gpf.messages import MAX_DELAY_MS, MAX_QUEUE_BYTES
 from fairbeam_sim.lte import traffic
@@ -21,6 +22,8 @@ from fairbeam_sim.lte.population import MOVE_TTIS, follow_traces, update_populat
 from fairbeam_sim.lte.prefetch import prefetch
 from fairbeam_sim.lte.random_numbers import uniform
 from fairbeam_sim.lte.state import FULL, GPF, LANES
+
+drop_stale_cache(__file__)
 
 _MBPS = BLOCK_MBPS[CQI].astype(np.float32)
 _CACHE_LINE = 64

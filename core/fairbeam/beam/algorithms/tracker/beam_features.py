@@ -1,11 +1,12 @@
 """What the network knows of each single beam: its last readings, their age, and the site."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 from numba import njit
 
-from fairbeam.arrays import Array, Bools, Floats, Ints
+from fairbeam.arrays import Array, Floats
 from fairbeam.beam.algorithms.tracker import motion, site
 from fairbeam.beam.algorithms.tracker.in_flight import Readings
 from fairbeam.beam.messages import BeamShard
@@ -42,47 +43,48 @@ _USER = np.dtype(
 _NEVER = 1e4  # the age of a beam that has no reading
 
 
-class BeamFeatures:
+class BeamFeatures(NamedTuple):
     """Holds the network's last two inputs, for N = C × U users. All lie between −1 and 2."""
 
-    def __init__(self, shard: BeamShard) -> None:
-        users, beams = shard.cells * shard.users, shard.beams
-        self.by_beam = np.zeros((users, BEAM_FEATURES, beams), np.float32)
-        self.by_user = np.zeros((users, USER_FEATURES), np.float32)
-        self.plausibility = np.zeros((users, beams), np.float32)
-        """A guess at the best beam that needs no network. It is not normalised."""
-        self._site = site.SiteStatistics(shard)
-        columns = beams // shard.codebook_rows
-        self._state = (
-            np.zeros(users, _USER),
-            np.zeros((users, 6, beams), np.float32),
-            np.zeros((users, *motion.STATE), np.float32),
-            self.by_beam,
-            self.by_user,
-            self.plausibility,
-            np.array(np.divmod(np.arange(beams), columns), np.float32),
-        )
-        horizon = 1 + shard.control_delay / shard.report_period
-        self._constants = (columns, horizon, min(math.log(shard.report_period) / 2, 2.0))
+    by_beam: Floats
+    by_user: Floats
+    plausibility: Floats
+    """A guess at the best beam that needs no network. It is not normalised."""
+    users: Array
+    history: Floats
+    motions: Floats
+    grid: Floats
+    """[2, M]: each beam's row and column."""
+    columns: int
+    horizon: float
+    """The reports until a control has acted."""
+    log_period: float
 
-    def observe(self, readings: Readings) -> None:
-        self._site.observe(readings, self.by_beam, self.by_user)
-        arrays = (readings.power, readings.reported, readings.strongest, readings.fresh)
-        _observe(*arrays, self._state, *self._constants)
+    @classmethod
+    def of(cls, shard: BeamShard) -> "BeamFeatures":
+        users, beams = shard.cells * shard.users, shard.beams
+        columns = beams // shard.codebook_rows
+        return cls(
+            by_beam=np.zeros((users, BEAM_FEATURES, beams), np.float32),
+            by_user=np.zeros((users, USER_FEATURES), np.float32),
+            plausibility=np.zeros((users, beams), np.float32),
+            users=np.zeros(users, _USER),
+            history=np.zeros((users, 6, beams), np.float32),
+            motions=np.zeros((users, *motion.STATE), np.float32),
+            grid=np.array(np.divmod(np.arange(beams), columns), np.float32),
+            columns=columns,
+            horizon=1 + shard.control_delay / shard.report_period,
+            log_period=min(math.log(shard.report_period) / 2, 2.0),
+        )
 
 
 @njit(cache=True, fastmath=True)
-def _observe(
-    power: Floats,
-    reported: Floats,
-    strongest: Ints,
-    fresh: Bools,
-    state: tuple[Array, ...],
-    columns: int,
-    horizon: float,
-    log_period: float,
-) -> None:
-    users, history, motions, by_beam, by_user, plausibility, grid = state
+def observe(readings: Readings, features: BeamFeatures) -> None:
+    """Record a report, after the site's statistics have written their features."""
+    power, reported = readings.power, readings.reported
+    strongest, fresh = readings.strongest, readings.fresh
+    by_beam, by_user, plausibility, users, history, motions, grid = features[:7]
+    columns, horizon, log_period = features[7:]
     strength = np.zeros(power.shape[1] + 2 * columns, np.float32)
     for index, best in enumerate(strongest):
         user, own, summary = users[index], history[index], by_user[index]

@@ -11,7 +11,7 @@ import math
 import numpy as np
 from numba import njit
 
-from fairbeam.arrays import Array, Bools, Floats, Ints
+from fairbeam.arrays import Array, Floats, Ints
 from fairbeam.beam.algorithms.tracker.in_flight import (
     AUDIT,
     CHECK,
@@ -31,18 +31,8 @@ the less it has to do with what the network foresees."""
 _LEAST_NOISE_SAMPLES = 8
 
 
-def add_checks(cells: Array, slot: int, stride: int, request: Request) -> None:
-    """Add checks to `request`, at the rates in `cells`, for one decision in `stride`."""
-    _add_checks(cells, slot, stride, *request)
-
-
-def count_checks(cells: Array, readings: Readings, request: Request) -> None:
-    """Add the outcome of `request` to the counts in `cells`. Any full sweep serves as a check."""
-    _count_checks(cells, readings.requested, readings.scanned, readings.reported, *request)
-
-
 @njit(cache=True)
-def _uniform(cell: int, user_id: int, slot: int, draw: int) -> float:
+def uniform(cell: int, user_id: int, slot: int, draw: int) -> float:
     """SplitMix64 of its arguments, so that a cell's checks are alike in any shard and process."""
     z = np.uint64(0)
     for part in (np.uint64(cell), np.uint64(user_id), np.uint64(slot), np.uint64(draw)):
@@ -54,20 +44,20 @@ def _uniform(cell: int, user_id: int, slot: int, draw: int) -> float:
 
 
 @njit(cache=True)
-def _add_checks(
-    cells: Array, slot: int, stride: int, role: Ints, probability: Floats, requests: Array
-) -> None:
+def add_checks(cells: Array, slot: int, stride: int, asked: Request) -> None:
+    """Add checks to `asked`, at the rates in `cells`, for one decision in `stride`."""
+    role, probability, requests = asked
     for user in range(len(role)):
         cell, request = cells[user // (len(role) // len(cells))], requests[user]
         key = (cell["id"], request["user_id"], slot)
-        draw = _uniform(*key, 0) / stride
+        draw = uniform(*key, 0) / stride
         rings = 0
         while rings < RINGS and draw < cell["check_rate"][rings]:
             rings += 1
         if not (rings and request["user_id"] and cell["cap"] > 1):
             continue
         own, likely = role[user], probability[user]
-        planned = _count(own, PLANNED)
+        planned = count(own, PLANNED)
         if planned == cell["cap"] < len(own):  # the least likely planned beam makes room
             least = -1
             for beam in range(len(own)):
@@ -75,7 +65,7 @@ def _add_checks(
                     least = beam
             own[least], planned = UNSCANNED, planned - 1
             request["predicted_miss"] += likely[least]
-        ranked = _unplanned(own, likely, RING_ENDS[min(rings, RINGS - 1) - 1])
+        ranked = unplanned(own, likely, RING_ENDS[min(rings, RINGS - 1) - 1])
         request["rings"] = rings
         while rings > 1 and RING_ENDS[rings - 2] >= len(ranked):  # the outer rings are empty
             rings -= 1
@@ -85,7 +75,7 @@ def _add_checks(
             room = min(room, end - first)
             request["rings"], request["sampled_share"] = rings, room / (end - first)
             for rank in range(first, first + room):
-                other = rank + int((end - rank) * _uniform(*key, 1 + rank))
+                other = rank + int((end - rank) * uniform(*key, 1 + rank))
                 ranked[rank], ranked[other] = ranked[other], ranked[rank]
             end = first + room
         for rank in range(first, end):
@@ -93,13 +83,13 @@ def _add_checks(
 
 
 @njit(cache=True)
-def _unplanned(role: Ints, probability: Floats, count: int) -> Ints:
-    """The unplanned beams, of which the `count` likeliest come first, in order."""
-    beams, found = np.empty(len(role) - _count(role, PLANNED), np.int64), 0
+def unplanned(role: Ints, probability: Floats, ranks: int) -> Ints:
+    """The unplanned beams, of which the `ranks` likeliest come first, in order."""
+    beams, found = np.empty(len(role) - count(role, PLANNED), np.int64), 0
     for beam in range(len(role)):
         if role[beam] != PLANNED:
             beams[found], found = beam, found + 1
-    for rank in range(min(count, len(beams))):
+    for rank in range(min(ranks, len(beams))):
         best = rank
         for other in range(rank + 1, len(beams)):
             if _before(probability, beams[other], beams[best]):
@@ -109,11 +99,11 @@ def _unplanned(role: Ints, probability: Floats, count: int) -> Ints:
 
 
 @njit(cache=True)
-def _count(values: Array, wanted: int) -> int:
-    count = 0
+def count(values: Array, wanted: int) -> int:
+    found = 0
     for index in range(len(values)):
-        count += values[index] == wanted
-    return count
+        found += values[index] == wanted
+    return found
 
 
 @njit(cache=True)
@@ -126,26 +116,21 @@ def _before(probability: Floats, one: int, other: int) -> bool:
 @njit(cache=True)
 def _shows_best_beam(reported: Floats) -> bool:
     """Not if the report was lost, or if it looks like single samples of the noise alone."""
-    count, total, least, most = 0, 0.0, np.inf, 0.0
+    heard, total, least, most = 0, 0.0, np.inf, 0.0
     for power in reported:
         if power > 0:
-            count, total = count + 1, total + power
+            heard, total = heard + 1, total + power
             least, most = min(least, power), max(most, power)
-    if count < _LEAST_NOISE_SAMPLES:
-        return count > 0
-    return not (least < 0.3 and 0.5 < total / count < 2 and most < math.log(count) + 3)
+    if heard < _LEAST_NOISE_SAMPLES:
+        return heard > 0
+    return not (least < 0.3 and 0.5 < total / heard < 2 and most < math.log(heard) + 3)
 
 
 @njit(cache=True)
-def _count_checks(
-    cells: Array,
-    requested: Bools,
-    scanned: Bools,
-    reported: Floats,
-    role: Ints,
-    probability: Floats,
-    requests: Array,
-) -> None:
+def count_checks(cells: Array, readings: Readings, asked: Request) -> None:
+    """Add the outcome of `asked` to the counts in `cells`. Any full sweep serves as a check."""
+    requested, scanned, reported = readings.requested, readings.scanned, readings.reported
+    role, probability, requests = asked
     users, beams = role.shape
     for user in range(users):
         if not requested[user]:
@@ -154,8 +139,8 @@ def _count_checks(
         cell["reports"] += 1
         rings, share = request["rings"], request["sampled_share"]
         audited = by_ran = False
-        if _count(scanned[user], True) == beams:
-            audited, by_ran = _count(own, AUDIT) > 0, _count(own, UNSCANNED) > 0
+        if count(scanned[user], True) == beams:
+            audited, by_ran = count(own, AUDIT) > 0, count(own, UNSCANNED) > 0
         swept = audited or by_ran
         if swept:
             rings, share = RINGS, 0.0

@@ -1,5 +1,6 @@
 """The scans that were requested and not yet reported, and what a report says of them."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -63,53 +64,57 @@ class InFlightScans:
         return request
 
 
-class Readings:
-    """One report, as the tracker's memory takes it in. `read` refills the arrays."""
+class Readings(NamedTuple):
+    """One report, as the tracker's memory takes it in. A loader and then `read` refill it."""
 
-    def __init__(self, shard: BeamShard) -> None:
-        users, beams = shard.cells * shard.users, shard.beams
-        # Copies give the compiled loops one signature, whatever arrays a report holds.
-        self._user_id = np.zeros((shard.cells, shard.users), np.uint32)
-        self._applied = np.zeros(shard.cells, bool)
-        self._scanned = np.zeros((*self._user_id.shape, beams), bool)
-        self._reported = np.zeros(self._scanned.shape, np.float32)
-        self._known_id = np.zeros(users, np.uint32)
-        self.user_id: Ints = self._user_id.reshape(users)
-        self.scanned: Bools = self._scanned.reshape(users, beams)
-        self.reported: Floats = self._reported.reshape(users, beams)
-        """[N, M]: the report's powers, 0 where it has none."""
-        self.power: Floats = np.zeros((users, beams), np.float32)
-        """[N, M]: without audits, so that a model never needs them, and with a guess for each
-        beam that was scanned but not reported. It is 0 for the others."""
-        self.strongest: Ints = np.zeros(users, np.int64)
-        """[N]: the strongest beam in `power`, or −1 if the user is absent or its report lost."""
-        self.fresh: Bools = np.zeros(users, bool)
-        """[N]: the users that have just arrived."""
-        self.requested: Bools = np.zeros(users, bool)
-        """[N]: the users that were scanned as the request asked."""
+    user_id: Ints
+    applied: Bools
+    scanned: Bools
+    reported: Floats
+    """[N, M]: the report's powers, 0 where it has none."""
+    power: Floats
+    """[N, M]: without audits, so that a model never needs them, and with a guess for each
+    beam that was scanned but not reported. It is 0 for the others."""
+    strongest: Ints
+    """[N]: the strongest beam in `power`, or −1 if the user is absent or its report lost."""
+    fresh: Bools
+    """[N]: the users that have just arrived."""
+    requested: Bools
+    """[N]: the users that were scanned as the request asked."""
+    known_id: Ints
 
-    def read(self, report: BeamReport, request: Request) -> None:
-        self._user_id[:], self._applied[:] = report.user_id, report.applied
-        self._scanned[:], self._reported[:] = report.scanned, report.power
-        _read(
-            (self.user_id, self._applied, self.scanned, self.reported),
-            request.role,
-            request.users,
-            self._known_id,
-            (self.power, self.strongest, self.fresh, self.requested),
+    @classmethod
+    def of(cls, shard: BeamShard) -> "Readings":
+        users = shard.cells * shard.users
+        return cls(
+            user_id=np.zeros(users, np.uint32),
+            applied=np.zeros(shard.cells, bool),
+            scanned=np.zeros((users, shard.beams), bool),
+            reported=np.zeros((users, shard.beams), np.float32),
+            power=np.zeros((users, shard.beams), np.float32),
+            strongest=np.zeros(users, np.int64),
+            fresh=np.zeros(users, bool),
+            requested=np.zeros(users, bool),
+            known_id=np.zeros(users, np.uint32),
         )
+
+    def loader(self, shard: BeamShard) -> Callable[[BeamReport], None]:
+        """Copies give the compiled loops one signature, whatever arrays a report holds."""
+        shape = (shard.cells, shard.users, shard.beams)
+        user_id, applied = self.user_id.reshape(shape[:2]), self.applied
+        scanned, reported = self.scanned.reshape(shape), self.reported.reshape(shape)
+
+        def load(report: BeamReport) -> None:
+            user_id[...], applied[...] = report.user_id, report.applied
+            scanned[...], reported[...] = report.scanned, report.power
+
+        return load
 
 
 @njit(cache=True)
-def _read(
-    report: tuple[Ints, Bools, Bools, Floats],
-    role: Ints,
-    requests: Array,
-    known_id: Ints,
-    readings: tuple[Floats, Ints, Bools, Bools],
-) -> None:
-    user_id, applied, scanned, reported = report
-    power, strongest, fresh, requested = readings
+def read(readings: Readings, request: Request) -> None:
+    user_id, applied, scanned, reported, power, strongest, fresh, requested, known_id = readings
+    role, requests = request.role, request.users
     users, beams = power.shape
     for user in range(users):
         fresh[user] = user_id[user] != known_id[user]

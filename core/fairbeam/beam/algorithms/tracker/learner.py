@@ -141,7 +141,8 @@ class TrackerLearner(Learner):
             share = (max(self._steps_left, 0) + 1) / (_DECAY_SHARE * self._planned_steps + 1)
             share = min(share, 1.0) * self._peak_share
         else:
-            share = max(self._live_decay, _SETTLED_RATE)
+            # A trained model would overfit a site's first few audits.
+            share = max(self._live_decay, _SETTLED_RATE * min(len(self._audits) / _DECAY_ROWS, 1))
         return min(share, 1.0) * min(self._steps / _WARM_UP_STEPS, 1.0)
 
     def _loss(self, batch: Mapping[str, Tensor]) -> Tensor:

@@ -5,11 +5,12 @@ models and experience stay valid.
 """
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 from numba import njit
 
-from fairbeam.arrays import Array, Bools, Floats, Ints
+from fairbeam.arrays import Floats, Ints
 from fairbeam.beam.algorithms.tracker.in_flight import Readings
 from fairbeam.beam.algorithms.tracker.patch import TAPS, neighbours
 from fairbeam.beam.messages import BeamShard
@@ -37,44 +38,49 @@ POSITION, CIRCULAR, FEATURES = _SUMMARY + 8, _SUMMARY + 12, _SUMMARY + 16
 _AVERAGING = (0.2, 0.03, 0.003)
 
 
-class Memory:
+class Memory(NamedTuple):
     """Holds the network's first four inputs, for N = C × U users."""
 
-    def __init__(self, shard: BeamShard) -> None:
+    features: Floats
+    """The statistics of the patch NEAR the strongest beam; the long-term ones round HOME, the
+    strongest beam of late, which may now be blocked; and the summary."""
+    far: Floats
+    """[N, M × LONG_TERM]: the long-term statistics of every beam."""
+    near_taps: Ints
+    """Each beam's tap (position) in the NEAR patch, or TAPS if it is outside."""
+    home_taps: Ints
+    short: Floats
+    patches: Ints
+    position: Floats
+    log_peaks: Floats
+
+    @classmethod
+    def of(cls, shard: BeamShard) -> "Memory":
         users, beams, rows = shard.cells * shard.users, shard.beams, shard.codebook_rows
-        self.features = np.zeros((users, FEATURES), np.float32)
-        """The statistics of the patch NEAR the strongest beam; the long-term ones round HOME, the
-        strongest beam of late, which may now be blocked; and the summary."""
-        self.far = np.zeros((users, beams, LONG_TERM), np.float32)
-        """The long-term statistics of every beam."""
-        self.near_taps = np.full((users, beams), TAPS)
-        """Each beam's tap (position) in the NEAR patch, or TAPS if it is outside."""
-        self.home_taps = self.near_taps.copy()
-        self.features[:, POSITION + 1 : CIRCULAR + 1] = (
+        features = np.zeros((users, FEATURES), np.float32)
+        features[:, POSITION + 1 : CIRCULAR + 1] = (
             math.log2(beams / 64) / 2,
             math.log1p(shard.control_delay / shard.report_period),
             rows > 1,
             shard.circular,
         )
-        self._state = (
-            self.features,
-            self.far.reshape(users, -1),
-            np.zeros((users, beams * LONG_TERM), np.float32),
-            self.near_taps,
-            self.home_taps,
-            neighbours(beams, rows, shard.circular),
-            np.tile(np.linspace(-1, 1, beams // rows), rows),
-            np.zeros(users),
+        return cls(
+            features,
+            far=np.zeros((users, beams * LONG_TERM), np.float32),
+            near_taps=np.full((users, beams), TAPS),
+            home_taps=np.full((users, beams), TAPS),
+            short=np.zeros((users, beams * LONG_TERM), np.float32),
+            patches=neighbours(beams, rows, shard.circular),
+            position=np.tile(np.linspace(-1, 1, beams // rows), rows),
+            log_peaks=np.zeros(users),
         )
-
-    def observe(self, readings: Readings) -> None:
-        """Record a report. Where one was lost, the user's history stands still."""
-        _observe(readings.power, readings.strongest, readings.fresh, self._state)
 
 
 @njit(cache=True, fastmath=True)
-def _observe(power: Floats, strongest: Ints, fresh: Bools, state: tuple[Array, ...]) -> None:
-    features, far, short, near_taps, home_taps, patches, position, log_peaks = state
+def observe(readings: Readings, memory: Memory) -> None:
+    """Record a report. Where one was lost, the user's history stands still."""
+    power, strongest, fresh = readings.power, readings.strongest, readings.fresh
+    features, far, near_taps, home_taps, short, patches, position, log_peaks = memory
     beams = power.shape[1]
     for user in range(len(power)):
         own, long, last, best = features[user], far[user], short[user], strongest[user]

@@ -1,44 +1,30 @@
 """The tracker's policy: chooses scans, checks them, and adds audits as experience."""
 
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 
-from fairbeam.arrays import Array, Bools, Floats, Ints
+from fairbeam.arrays import Array, Bools, Floats
+from fairbeam.beam.algorithms.tracker import psb_control, step
 from fairbeam.beam.algorithms.tracker.beam_features import JITTER, BeamFeatures
-from fairbeam.beam.algorithms.tracker.checks import add_checks, count_checks
-from fairbeam.beam.algorithms.tracker.in_flight import (
-    AUDIT,
-    PLANNED,
-    UNSCANNED,
-    InFlightScans,
-    Readings,
-    Request,
-)
-from fairbeam.beam.algorithms.tracker.memory import Memory
+from fairbeam.beam.algorithms.tracker.in_flight import InFlightScans, Readings
+from fairbeam.beam.algorithms.tracker.memory import LONG_TERM, Memory
 from fairbeam.beam.algorithms.tracker.patch import bias_indices
-from fairbeam.beam.algorithms.tracker.psb_control import PsbControl
 from fairbeam.beam.algorithms.tracker.selection import Selector, beams_to_serve
 from fairbeam.beam.algorithms.tracker.settings import TrackerSettings
+from fairbeam.beam.algorithms.tracker.site import SiteStatistics
 from fairbeam.beam.messages import BeamControl, BeamReport, BeamShard
 from fairbeam.binding import Binding
+from fairbeam.compiled import entry_point
 from fairbeam.errors import ModelError
 from fairbeam.policy import Algorithm, Context, Experience, Policy
 
-_AUDIT_BEAMS = 64  # in a larger codebook audits are rarer, so that they cost no more
-_LEAN_PLAN, _USUAL_RATE, _MOST_RAISED_RATE = 2, 0.01, 0.3
-_MOST_PARTIAL_AUDITS = 0.3  # of the scans, where a UE reports only its strongest beams
+_MOST_PARTIAL_AUDITS = 0.3  # of the scans: an audit's beams push the planned ones out of a report
 _AUDITS_IN_FLIGHT = 2  # per user, on average; this bounds their memory
 
 
-class Audit(NamedTuple):
-    """Sweeps that show the learner where the best beam really was."""
-
-    users: Ints
-    user_id: Ints
-    rows: dict[str, Array]
+Audit = dict[str, Array]
+"""Of the audited users: their indices and ids, and what the network knew and said of them."""
 
 
 class Tracker(Policy[BeamShard, BeamReport, BeamControl]):
@@ -46,16 +32,27 @@ class Tracker(Policy[BeamShard, BeamReport, BeamControl]):
         self, shard: BeamShard, settings: TrackerSettings, rng: np.random.Generator
     ) -> None:
         super().__init__(shard, settings, rng)
-        self._in_flight, self._readings = InFlightScans(shard), Readings(shard)
-        self._memory = memory = Memory(shard)
-        self._features = features = BeamFeatures(shard)
-        self._selector, self._control = Selector(shard, settings), PsbControl(shard, settings)
-        self._partial_reports = False
-        self._context: Context | None = None
-        self._predicted = np.zeros_like(self._readings.power)
+        self._in_flight, self._cells = InFlightScans(shard), psb_control.new_cells(shard)
+        readings, memory, features = Readings.of(shard), Memory.of(shard), BeamFeatures.of(shard)
+        self._load, self._predicted = readings.loader(shard), np.zeros_like(readings.power)
+        self._observed = (self._cells, readings, memory, SiteStatistics.of(shard), features)
+        self._choice = step.Choice(
+            self._cells,
+            self._predicted,
+            features.plausibility,
+            readings,
+            Selector.of(shard, settings),
+            np.zeros_like(readings.fresh),
+            self._in_flight.stride,
+            settings.miss_share,
+            settings.check_factor,
+        )
+        request = self._in_flight.find(-1)
+        self._observe = entry_point(step.observe, *self._observed, request)
+        self._choose = entry_point(step.choose, self._choice, request, 0, True, 0.0, 0.0)
         self._inputs = {
             "features": memory.features,
-            "far": memory.far,
+            "far": memory.far.reshape(-1, shard.beams, LONG_TERM),
             "near_taps": memory.near_taps,
             "home_taps": memory.home_taps,
             "places": np.tile(bias_indices(shard.beams), (len(memory.far), 1)),
@@ -64,105 +61,75 @@ class Tracker(Policy[BeamShard, BeamReport, BeamControl]):
             "by_user": features.by_user,
         }
         self._predict = Binding(*self._inputs.values())
+        self._most_audits = _AUDITS_IN_FLIGHT / (1 + shard.control_delay // shard.report_period)
+        self._partial_reports = False
+        self._context: Context | None = None
+        self._unfilled: tuple[Audit, Floats] | None = None
 
     def decide(self, report: BeamReport, context: Context) -> tuple[BeamControl, Audit | None]:
-        readings, cells = self._readings, self._control.cells
         if context is not self._context:
-            self._context = context
-            self._set_objective(context)
-        self._partial_reports |= report.reported is not None
-        reported = self._in_flight.find(report.applied_slot)
-        readings.read(report, reported)
-        count_checks(cells, readings, reported)
-        self._memory.observe(readings)
-        self._features.observe(readings)
+            self._adopt(context)
+        if report.reported is not None:
+            self._partial_reports = True
+            self._most_audits = min(self._most_audits, _MOST_PARTIAL_AUDITS)
+        self._load(report)
+        self._observe(*self._observed, self._in_flight.find(report.applied_slot))
 
         predicted = self._predict(context.network)[0]
         if predicted.shape != self._predicted.shape:
             raise ModelError(f"the model yields {predicted.shape}, not {self._predicted.shape}")
-        self._predicted[:] = predicted
+        self._predicted[...] = predicted
         request, kept = self._in_flight.add(report.slot)
-        self._selector.select(
-            self._predicted, self._features.plausibility, readings, cells, request
+        exploration = context.exploration if context.learning else 0.0
+        (scan, psb, low, high, attainable), audits = self._choose(
+            self._choice, request, report.slot, kept, exploration, self._most_audits
         )
-        psb, low, high, attainable = self._control.update(request)
-        audit = None
-        if kept:
-            add_checks(cells, report.slot, self._in_flight.stride, request)
-            if context.exploration and context.learning:
-                audit = self._audit(context, request)
         serve = None
         if self._partial_reports:  # a UE's own reports, whose readings err
-            serve = beams_to_serve(self._predicted, self._features.by_user[:, JITTER])
-        control = BeamControl(
-            (request.role != UNSCANNED).reshape(report.scanned.shape),
-            psb.repeat(self.shard.users).reshape(report.user_id.shape),
-            serve=None if serve is None else serve.reshape(report.user_id.shape),
-            psb_low=low,
-            psb_high=high,
-            attainable=attainable,
-        )
-        return control, audit
+            jitter = self._inputs["by_user"][:, JITTER]
+            serve = beams_to_serve(self._predicted, jitter).reshape(psb.shape)
+        control = BeamControl(scan, psb, serve, low, high, attainable)
+        if not audits:
+            return control, None
+        self._unfilled = {}, request.probability
+        return control, self._unfilled[0]
+
+    def prepare(self) -> None:
+        """Fill in the last decision's memo, which its control need not wait for."""
+        if self._unfilled is None:
+            return
+        (audit, probability), self._unfilled = self._unfilled, None
+        (users,) = self._choice.audited.nonzero()
+        sources = {"user_id": self._choice.readings.user_id, "probability": probability}
+        for name, part in (self._inputs | sources).items():
+            if name != "places":
+                rows = part.take(users, 0)
+                audit[name] = rows.astype(np.uint8) if name.endswith("taps") else rows
+        audit["users"] = users
 
     def experience(self, memo: Audit, outcome: BeamReport, cells: Bools) -> Experience | None:
-        shape = self._predicted.shape
-        power = outcome.power.reshape(shape)[memo.users]
-        usable = outcome.user_id.ravel()[memo.users] == memo.user_id
-        usable &= cells[memo.users // self.shard.users] & power.any(1)
-        if not usable.any():
-            return None
-        rows = memo.rows | {"scanned": outcome.scanned.reshape(shape)[memo.users], "power": power}
-        return rows if usable.all() else {name: part[usable] for name, part in rows.items()}
+        self.prepare()
+        shape, rows = self._predicted.shape, dict(memo)
+        users, user_id = rows.pop("users"), rows.pop("user_id")
+        rows["power"] = outcome.power.reshape(shape).take(users, 0)
+        rows["scanned"] = outcome.scanned.reshape(shape).take(users, 0)
+        usable = outcome.user_id.take(users) == user_id
+        usable &= cells.take(users // self.shard.users) & rows["power"].any(1)
+        if (count := np.count_nonzero(usable)) == len(users):
+            return rows
+        return {name: part[usable] for name, part in rows.items()} if count else None
 
-    def _set_objective(self, context: Context) -> None:
-        """Under a real cap no audit shows that a user is lost, so training imitates one."""
-        self._cap = cap = np.minimum(context.objective["max_beams"], self.shard.beams)
+    def _adopt(self, context: Context) -> None:
+        """Take in a new objective or permission to explore."""
+        self._context, cells = context, self._cells
+        cap = np.minimum(context.objective["max_beams"], self.shard.beams)
+        cells["audit_cap"], cells["explore"] = cap, context.explore
         if context.learning and context.exploration == 1 and self.settings.capped_cells:
+            # Under a real cap no audit shows that a user is lost, so training imitates one.
             capped = np.arange(len(cap)) < self.settings.capped_cells
             imitated = [1 + hash((cell, cell)) % 4 for cell in self.shard.cell_ids]
             cap = np.where(capped, np.minimum(cap, imitated), cap)
-        self._control.set_objective(context.objective["psb_target"], cap)
-
-    def _audit(self, context: Context, request: Request) -> Audit | None:
-        """Widen the scans of a random few users: to every beam, or as many as the cap allows."""
-        shard, user_id = self.shard, self._readings.user_id
-        rate = _audit_rates(request.role, context.exploration)
-        most = _AUDITS_IN_FLIGHT / (1 + shard.control_delay // shard.report_period)
-        if self._partial_reports:  # an audit's beams push the planned ones out of such reports
-            most = min(most, _MOST_PARTIAL_AUDITS)
-        draws = self.rng.random(len(user_id)) / self._in_flight.stride
-        (users,) = (draws < np.minimum(rate, most)).nonzero()
-        if len(users):
-            users = users[(user_id[users] != 0) & context.explore[users // shard.users]]
-        if not len(users):
-            return None
-        role, probability = request.role[users], request.probability[users]
-        added = role == UNSCANNED
-        cap = self._cap[users // shard.users, None]
-        if cap.min() < shard.beams:
-            added &= np.where(added, -probability, -np.inf).argsort(1).argsort(1) < cap
-        role[added] = AUDIT
-        request.role[users] = role
-        rows = {name: part[users] for name, part in self._inputs.items() if name != "places"}
-        for name in ("near_taps", "home_taps"):
-            rows[name] = rows[name].astype(np.uint8)
-        return Audit(users, user_id[users], rows | {"probability": probability})
-
-
-@njit(cache=True)
-def _audit_rates(role: Ints, exploration: float) -> Floats:
-    """[N]. A wide plan shows that the model has much to learn, and makes an audit cheap."""
-    users, beams = role.shape
-    gain = min(exploration / _USUAL_RATE, 1)  # usually an audited beam for each beyond a lean plan
-    rates = np.full(users, exploration * min(1, _AUDIT_BEAMS / beams) if exploration < 1 else 1.0)
-    for user in range(users):
-        planned = 0
-        for beam in range(beams):
-            planned += role[user, beam] == PLANNED
-        rates[user] = max(
-            rates[user], min(gain * (planned - _LEAN_PLAN) / beams, _MOST_RAISED_RATE)
-        )
-    return rates
+        psb_control.set_objective(cells, context.objective["psb_target"], cap)
 
 
 DEFAULT = Algorithm(

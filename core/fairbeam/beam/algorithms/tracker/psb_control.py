@@ -5,10 +5,9 @@ import math
 import numpy as np
 from numba import njit
 
-from fairbeam.arrays import Array, Bools, Floats, Ints
+from fairbeam.arrays import Array, Bools, Floats
 from fairbeam.beam.algorithms.tracker.checks import MISS_FLOORS, RING_ENDS, RINGS
 from fairbeam.beam.algorithms.tracker.in_flight import PLANNED, Request
-from fairbeam.beam.algorithms.tracker.settings import TrackerSettings
 from fairbeam.beam.messages import BeamShard
 
 # The share of scans whose check reaches each ring, and the most beams per scan that a ring costs.
@@ -41,7 +40,7 @@ _GUESS_PER_DOUBT, _GUESS_PER_SURPRISE, _MOST_GUESS_SHARE = 0.11, 0.3, 0.3
 # weight of those whose check came back, and their misses.
 _CELL = np.dtype(
     [
-        *((name, "i8") for name in ("id", "cap")),
+        *((name, "i8") for name in ("id", "cap", "audit_cap", "explore")),
         *(
             (name, "f8")
             for name in ("target", "threshold", "guess_share", "scans", "steered_scans")
@@ -56,44 +55,38 @@ _CELL = np.dtype(
 )
 
 
-class PsbControl:
-    """Checks measure, ring by ring, the real misses per predicted miss.
+def new_cells(shard: BeamShard) -> Array:
+    cells = np.zeros(shard.cells, _CELL)
+    cells["id"], cells["guess_share"] = shard.cell_ids, _GUESS_PER_DOUBT / 2
+    return cells
 
-    That ratio times the recently predicted misses is the cell's miss rate. It needs no trust in the
-    network's own confidence, and it follows a change of the threshold at once. Integral
-    control moves the threshold until it is `miss_share` of what the target allows. While the
-    interval is wide, or the misses exceed the prediction, the network is not trusted alone.
-    """
 
-    def __init__(self, shard: BeamShard, settings: TrackerSettings) -> None:
-        self.cells = np.zeros(shard.cells, _CELL)
-        self.cells["id"] = shard.cell_ids
-        self.cells["guess_share"] = _GUESS_PER_DOUBT / 2
-        self._beams = shard.beams
-        self._settings = (settings.miss_share, settings.check_factor)
-
-    def set_objective(self, target: Floats, cap: Floats) -> None:
-        """Per cell, the PSB to reach and the most beams to plan."""
-        cells = self.cells
-        cells["margin"] = np.minimum(_MARGIN_SHARE * (1 - target), _MOST_MARGIN)
-        changed = (cells["target"] != target) | (cells["cap"] != cap)
-        cells["target"], cells["cap"] = target, cap
-        cells["threshold"][changed] = _FIRST_CEILING * (1 - target[changed])
-        cells["steered_scans"][changed] = cells["capped_share"][changed] = 0
-
-    def update(self, request: Request) -> tuple[Floats, Floats, Floats, Bools]:
-        """Steer after a decision. Returns per cell the PSB, its two bounds, and `attainable`."""
-        return _update(self.cells, request.role, request.users, *self._settings)
+def set_objective(cells: Array, target: Floats, cap: Floats) -> None:
+    """Per cell, the PSB to reach and the most beams to plan."""
+    changed = (cells["target"] != target) | (cells["cap"] != cap)
+    cells["target"], cells["cap"] = target, cap
+    cells["margin"] = np.minimum(_MARGIN_SHARE * (1 - target), _MOST_MARGIN)
+    cells["threshold"][changed] = _FIRST_CEILING * (1 - target[changed])
+    cells["steered_scans"][changed] = cells["capped_share"][changed] = 0
 
 
 @njit(cache=True)
-def _update(
-    cells: Array, role: Ints, requests: Array, miss_share: float, check_factor: float
+def update(
+    cells: Array, request: Request, miss_share: float, check_factor: float
 ) -> tuple[Floats, Floats, Floats, Bools]:
-    psb = np.empty(len(cells), np.float32)
-    low, high = psb.copy(), psb.copy()
-    attainable = np.empty(len(cells), np.bool_)
+    """Steer after a decision. Returns the PSB [C, U], and per cell its bounds and `attainable`.
+
+    Checks measure, ring by ring, the real misses per predicted miss. That ratio times the recently
+    predicted misses is the cell's miss rate. It needs no trust in the network's own confidence, and
+    it follows a change of the threshold at once. Integral control moves the threshold until it is
+    `miss_share` of what the target allows. While the interval is wide, or the misses exceed the
+    prediction, the network is not trusted alone.
+    """
+    role, requests = request.role, request.users
     users, beams = len(role) // len(cells), role.shape[1]
+    psb = np.empty((len(cells), users), np.float32)
+    low, high = np.empty(len(cells), np.float32), np.empty(len(cells), np.float32)
+    attainable = np.empty(len(cells), np.bool_)
     for index, cell in enumerate(cells):
         scans, predicted, capped = 0, 0.0, 0
         for user in range(index * users, (index + 1) * users):
@@ -122,7 +115,7 @@ def _update(
             )
             _set_check_rates(cell, steered / aim, check_factor, beams)
         psb[index], low[index], high[index] = max(1 - miss, 0), max(1 - most, 0), max(1 - least, 0)
-        attainable[index] = not (cell["capped_share"] > 0.5 and psb[index] < cell["target"])
+        attainable[index] = not (cell["capped_share"] > 0.5 and psb[index, 0] < cell["target"])
     return psb, low, high, attainable
 
 

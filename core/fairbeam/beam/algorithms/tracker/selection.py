@@ -1,5 +1,7 @@
 """Chooses the beams to scan from each beam's probability of being the best."""
 
+from typing import NamedTuple
+
 import numpy as np
 from numba import njit
 
@@ -18,7 +20,7 @@ _NOISY_JITTER = 0.5  # readings that change by 1 dB from one report to the next
 _PATH_BEAMS, _PATH_POINTS = 8, 4
 
 
-class Selector:
+class Selector(NamedTuple):
     """Scans the beams whose priority is above the cell's threshold.
 
     A beam's priority is its probability, which is the best rule for a single slot, plus a share of
@@ -29,28 +31,25 @@ class Selector:
     The probability is a blend of the network's and of a guess that needs no network.
     """
 
-    def __init__(self, shard: BeamShard, settings: TrackerSettings) -> None:
-        users = shard.cells * shard.users
-        backlogs = np.zeros((users, shard.beams), np.float32)
-        self._state = (backlogs, np.zeros(users, np.int64), np.zeros(users))
-        self._timing = (
-            shard.beams // shard.codebook_rows,
-            shard.control_delay,
-            shard.report_period,
-        )
-        self._weights = (settings.backlog_weight, settings.search_gain)
+    backlogs: Floats
+    search_wait: Ints
+    searched: Floats
+    timing: tuple[int, int, int]
+    """The codebook's columns, the delay and the report period."""
+    backlog_weight: float
+    search_gain: float
 
-    def select(
-        self,
-        predicted: Floats,
-        plausibility: Floats,
-        readings: Readings,
-        cells: Array,
-        request: Request,
-    ) -> None:
-        """Fill in `request`. The first two are [N, M], and `cells` is that of PsbControl."""
-        users = (readings.user_id, readings.fresh, readings.strongest, readings.power, plausibility)
-        _select(predicted, users, cells, self._state, self._timing, self._weights, *request)
+    @classmethod
+    def of(cls, shard: BeamShard, settings: TrackerSettings) -> "Selector":
+        users, columns = shard.cells * shard.users, shard.beams // shard.codebook_rows
+        return cls(
+            backlogs=np.zeros((users, shard.beams), np.float32),
+            search_wait=np.zeros(users, np.int64),
+            searched=np.zeros(users),
+            timing=(columns, shard.control_delay, shard.report_period),
+            backlog_weight=settings.backlog_weight,
+            search_gain=settings.search_gain,
+        )
 
 
 def beams_to_serve(predicted: Floats, jitter: Floats) -> Ints:
@@ -60,20 +59,18 @@ def beams_to_serve(predicted: Floats, jitter: Floats) -> Ints:
 
 
 @njit(cache=True, fastmath=True)
-def _select(
+def select(
     predicted: Floats,
-    users: tuple[Array, ...],
+    plausibility: Floats,
+    readings: Readings,
     cells: Array,
-    state: tuple[Floats, Ints, Floats],
-    timing: tuple[int, int, int],
-    weights: tuple[float, float],
-    role: Ints,
-    probability: Floats,
-    requests: Array,
+    selector: Selector,
+    asked: Request,
 ) -> None:
-    user_id, fresh, strongest, power, plausibility = users
-    backlogs, search_wait, searched = state
-    backlog_weight, search_gain = np.float32(weights[0]), weights[1]
+    """Fill in `asked`. The first two are [N, M], and `cells` are those of `psb_control`."""
+    user_id, fresh, strongest = readings.user_id, readings.fresh, readings.strongest
+    power, (role, probability, requests) = readings.power, asked
+    backlogs, search_wait, searched, timing, backlog_weight, search_gain = selector
     count, beams = predicted.shape
     priority = np.empty(beams, np.float32)
     for user in range(count):

@@ -4,11 +4,12 @@ None of it relies on how the codebook is numbered.
 """
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 from numba import njit
 
-from fairbeam.arrays import Array, Bools, Floats, Ints
+from fairbeam.arrays import Array, Floats, Ints
 from fairbeam.beam.algorithms.tracker.in_flight import Readings
 from fairbeam.beam.messages import BeamShard
 
@@ -25,42 +26,42 @@ _MOVES, _AMPLITUDE, _READINGS = range(3)
 _ARRIVALS, _WINS, _CONTESTS = range(3)
 
 
-class SiteStatistics:
+class SiteStatistics(NamedTuple):
     """A move is a change of a user's strongest beam. Amplitudes are relative to that beam."""
 
-    def __init__(self, shard: BeamShard) -> None:
+    totals: Array
+    offsets: Floats
+    """By the difference of two beams' numbers, which carries over to beams not yet seen."""
+    beams: Floats
+    pairs: Ints
+    """Moves and amplitudes by pair. In a large codebook, beams take a row from each other."""
+    owners: Ints
+    last: Ints
+    """Each user's strongest beam."""
+    columns: int
+
+    @classmethod
+    def of(cls, shard: BeamShard) -> "SiteStatistics":
         cells, beams = shard.cells, shard.beams
         rows = min(beams, _PAIRS // beams)
-        self._columns = beams // shard.codebook_rows
-        self._last = np.full(cells * shard.users, -1)
-        self._tables = (
-            np.zeros(cells, _CELL),
-            # By the difference of two beams' numbers, which carries over to beams not yet seen.
-            np.zeros((cells, 3, 2 * beams), np.float32),
-            np.zeros((cells, 3, beams), np.float32),
-            # Moves and amplitudes by pair. In a large codebook, beams take a row from each other.
-            np.zeros((cells, rows, 2, beams), np.uint8),
-            np.full((cells, rows), -1),
+        return cls(
+            totals=np.zeros(cells, _CELL),
+            offsets=np.zeros((cells, 3, 2 * beams), np.float32),
+            beams=np.zeros((cells, 3, beams), np.float32),
+            pairs=np.zeros((cells, rows, 2, beams), np.uint8),
+            owners=np.full((cells, rows), -1),
+            last=np.full(cells * shard.users, -1),
+            columns=beams // shard.codebook_rows,
         )
-
-    def observe(self, readings: Readings, by_beam: Floats, by_user: Floats) -> None:
-        """Record a report. Write the first rows of `by_beam` [N, ·, M] and `by_user` [N, ·]."""
-        arrays = (readings.power, readings.strongest, readings.fresh, self._last, self._tables)
-        _observe(*arrays, self._columns, by_beam, by_user)
 
 
 @njit(cache=True, fastmath=True)
-def _observe(
-    power: Floats,
-    strongest: Ints,
-    fresh: Bools,
-    last: Ints,
-    tables: tuple[Array, ...],
-    columns: int,
-    by_beam: Floats,
-    by_user: Floats,
+def observe(
+    readings: Readings, statistics: SiteStatistics, by_beam: Floats, by_user: Floats
 ) -> None:
-    totals, offsets, beams, pairs, owners = tables
+    """Record a report. Write the first rows of `by_beam` [N, ·, M] and `by_user` [N, ·]."""
+    power, strongest, fresh = readings.power, readings.strongest, readings.fresh
+    totals, offsets, beams, pairs, owners, last, columns = statistics
     for user, best in enumerate(strongest):
         cell = user // (len(strongest) // len(totals))
         if fresh[user]:

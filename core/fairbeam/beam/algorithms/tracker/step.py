@@ -1,0 +1,80 @@
+"""A decision's two compiled halves, before and after the network.
+
+Each is one call from Python, which for a single cell costs more than the work inside.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from numba import njit
+
+from fairbeam.arrays import Array, Bools, Floats
+from fairbeam.beam.algorithms.tracker import beam_features, memory, psb_control, selection, site
+from fairbeam.beam.algorithms.tracker.audit_scans import add_audits
+from fairbeam.beam.algorithms.tracker.checks import add_checks, count_checks
+from fairbeam.beam.algorithms.tracker.in_flight import UNSCANNED, Readings, Request, read
+from fairbeam.compiled import drop_stale_cache
+
+drop_stale_cache(__file__)
+
+
+class Choice(NamedTuple):
+    """What `choose` works on, beside the request. N = C × U."""
+
+    cells: Array
+    predicted: Floats
+    """[N, M]: the network's output."""
+    plausibility: Floats
+    readings: Readings
+    selector: selection.Selector
+    audited: Bools
+    """[N]: the users that the latest request audits."""
+    stride: int
+    miss_share: float
+    check_factor: float
+
+
+@njit(cache=True)
+def observe(
+    cells: Array,
+    readings: Readings,
+    history: memory.Memory,
+    statistics: site.SiteStatistics,
+    features: beam_features.BeamFeatures,
+    reported: Request,
+) -> None:
+    """Take in the report in `readings`, whose scans `reported` asked for."""
+    read(readings, reported)
+    count_checks(cells, readings, reported)
+    memory.observe(readings, history)
+    site.observe(readings, statistics, features.by_beam, features.by_user)
+    beam_features.observe(readings, features)
+
+
+@njit(cache=True)
+def choose(
+    choice: Choice, request: Request, slot: int, kept: bool, exploration: float, most_rate: float
+) -> tuple[tuple[Bools, Floats, Floats, Floats, Bools], int]:
+    """Fill in `request`, with checks and audits if it is `kept` until its report.
+
+    Returns the control's scan, PSB, its two bounds and `attainable`; and the number of audits.
+    """
+    cells, audits = choice.cells, 0
+    selection.select(
+        choice.predicted, choice.plausibility, choice.readings, cells, choice.selector, request
+    )
+    psb, low, high, attainable = psb_control.update(
+        cells, request, choice.miss_share, choice.check_factor
+    )
+    if kept:
+        add_checks(cells, slot, choice.stride, request)
+        if exploration:
+            audits = add_audits(
+                cells, slot, choice.stride, exploration, most_rate, request, choice.audited
+            )
+    users, beams = request.role.shape
+    scan = np.empty((len(cells), users // len(cells), beams), np.bool_)
+    flags, roles = scan.ravel(), request.role.ravel()
+    for index in range(len(roles)):
+        flags[index] = roles[index] != UNSCANNED
+    return (scan, psb, low, high, attainable), audits
