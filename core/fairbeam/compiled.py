@@ -2,19 +2,30 @@
 
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from numba import typeof
 
 
-def entry_point(loop: Any, *examples: Any) -> Callable[..., Any]:
-    """`loop`, compiled for arguments like `examples`, without the dispatch on their types.
+class _Bound(partial[Any]):
+    made_from: tuple[Any, ...]
 
-    That dispatch takes longer than a small cell's decision. Nothing checks the types any more, so
-    pass only arrays of the examples' dtype, axes and layout.
+    def __reduce__(self) -> Any:
+        """Machine code cannot be pickled, so a copy is bound anew."""
+        return bound, self.made_from
+
+
+def bound(loop: Any, fixed: tuple[Any, ...], *examples: Any) -> Callable[..., Any]:
+    """`loop` with its first arguments `fixed`, and compiled for further ones like `examples`.
+
+    A call skips numba's dispatch on types, which takes longer than a small cell's decision. So
+    nothing checks them: pass only arrays of the examples' dtype, axes and layout.
     """
-    return loop.compile(tuple(map(typeof, examples)))
+    call = _Bound(loop.compile(tuple(map(typeof, (*fixed, *examples)))), *fixed)
+    call.made_from = (loop, fixed, *examples)
+    return call
 
 
 def drop_stale_cache(module_file: str) -> None:

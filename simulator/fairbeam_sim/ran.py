@@ -69,7 +69,7 @@ class Ran:
             self.fallback_slots += max(0, last - max(self.slot, delay))
         else:
             last = min(last, answer.valid_until_slot)
-            if np.count_nonzero(answer.active) < len(answer.active):
+            if 0 in answer.active.tobytes():  # several times as quick as numpy's own tests
                 self.fallback_slots += ~answer.active * (last - self.slot)
         self.cells.advance(last - self.slot, answer)
         self.slot = last

@@ -9,7 +9,7 @@ from fairbeam.arrays import Bools, Floats, Ints
 from fairbeam.beam.powers import NOISE_DBM
 from fairbeam.settings import Settings
 from fairbeam.wire.limits import MAX_BEAMS
-from fairbeam.wire.messages import Report, Shard
+from fairbeam.wire.messages import Report, Shard, message
 
 
 class BeamObjective(Settings):
@@ -35,7 +35,7 @@ class BeamShard(Shard):
     """What powers in dBm are measured against. They are converted before a policy sees them."""
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@message(kw_only=True)
 class BeamReport(Report):
     scanned: Bools
     """[C, U, M]: the beams scanned in this slot."""
@@ -70,7 +70,7 @@ class BeamReport(Report):
         return np.ones(self.user_id.shape, bool) if self.lost is None else ~self.lost
 
 
-@dataclass(frozen=True, slots=True)
+@message()
 class BeamControl:
     scan: Bools
     """[C, U, M]: the beams to scan."""

@@ -26,12 +26,12 @@ from fairbeam.lazy import lazy
 from fairbeam.v1 import gpf_pb2
 from fairbeam.wire import limits
 from fairbeam.wire.codec import Codec, within
-from fairbeam.wire.fields import F32, FLAG, U32, pack, read_array, read_flags, read_floats
+from fairbeam.wire.fields import F32, FLAG, U8, U32, pack, read_array, read_flags, read_floats
 
 USER_WEIGHTS = "user-weights"
 SLOT_US = (10, 1000)
 
-U8, U64 = np.dtype("u1"), np.dtype("<u8")
+U64 = np.dtype("<u8")
 QOS_FIELDS: dict[str, tuple[np.dtype, float]] = {
     "slice_id": (U32, NO_SLICE - 1),
     "ue_id": (U64, NO_UE - 1),

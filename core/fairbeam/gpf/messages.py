@@ -11,7 +11,7 @@ from pydantic import Field
 
 from fairbeam.arrays import Bools, Floats, Ints
 from fairbeam.settings import Settings
-from fairbeam.wire.messages import Report, Shard
+from fairbeam.wire.messages import Report, Shard, message
 
 TTI_S = 1e-3
 MAX_ALPHA = 10.0
@@ -98,7 +98,7 @@ def missing_qos(cells: int, users: int) -> UserQos:
     )
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@message(kw_only=True)
 class GpfReport(Report):
     alpha: Floats
     """float32 [C]: in force in this TTI."""
@@ -144,7 +144,7 @@ class Unmet(IntFlag):
     """Its slice's total guaranteed rate."""
 
 
-@dataclass(frozen=True, slots=True)
+@message()
 class GpfControl:
     """Each resource block goes to the largest weight × r^β / T^α."""
 

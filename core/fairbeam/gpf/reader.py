@@ -1,9 +1,7 @@
 """Reads and checks a scheduler report. The client never imports this."""
 
 import numpy as np
-from numba import njit, types
 
-from fairbeam.arrays import Bools, Ints
 from fairbeam.gpf.codec import QOS_FIELDS
 from fairbeam.gpf.messages import (
     MAX_ALPHA,
@@ -15,7 +13,7 @@ from fairbeam.gpf.messages import (
     missing_qos,
 )
 from fairbeam.v1 import gpf_pb2
-from fairbeam.wire.field_table import CELLS, USERS, Field, FieldTable, readable
+from fairbeam.wire.field_table import CELLS, USERS, Field, FieldTable
 from fairbeam.wire.fields import F32, FLAG, U32
 
 _REPORT = FieldTable(
@@ -48,7 +46,7 @@ def read_report(message: gpf_pb2.GpfReport, shard: GpfShard, slot: int) -> GpfRe
         beta=beta,
         throughput_mbps=throughput,
         capacity_mbps=capacity,
-        backlogged=user_id != 0 if backlogged is None else _of_users(backlogged, user_id),
+        backlogged=user_id != 0 if backlogged is None else np.logical_and(backlogged, user_id),
         qos=_read_qos(message.qos, shape) if message.HasField("qos") else None,
     )
 
@@ -59,8 +57,3 @@ def _read_qos(message: gpf_pb2.UserQos, shape: tuple[int, int, int]) -> UserQos:
         zip(QOS_FIELDS, _QOS.read(message, shape), strict=True),
     )
     return UserQos(**{k: getattr(missing, k) if values is None else values for k, values in given})
-
-
-@njit((readable(types.bool_, 2), readable(types.uint32, 2)), cache=True)
-def _of_users(flags: Bools, user_id: Ints) -> Bools:
-    return flags & (user_id != 0)

@@ -1,5 +1,6 @@
 """Checks all the packed arrays of a report in one compiled loop. The client never imports this."""
 
+from functools import lru_cache
 from math import inf
 from operator import attrgetter
 from typing import Any, NamedTuple
@@ -7,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numba import from_dtype, njit, types
 
-from fairbeam.arrays import Array, Floats
+from fairbeam.arrays import Array
 from fairbeam.wire.fields import F32, FLAG, I32, not_flags, out_of_range, wrong_size
 
 CELLS, USERS, BEAMS = 1, 2, 3
@@ -48,7 +49,7 @@ class FieldTable:
         """Loads the compiled loop. Errors put `prefix` before a field's name."""
         self._fields, self._prefix = fields, prefix
         self._parts = attrgetter(*(field.name for field in fields))
-        self._forms = [(field.dtype, field.axes) for field in fields]
+        self._rows = lru_cache(maxsize=256)(self._row_types)
         kinds = {F32: _FLOATS, FLAG: _FLAGS, I32: _BEAM_INDICES}
         self._rules = np.array(
             [(kinds.get(f.dtype, _UNCHECKED), f.dtype.itemsize, *f[2:]) for f in fields], _RULE
@@ -62,10 +63,12 @@ class FieldTable:
         field, element = self._first_invalid(parts, self._rules, shape)
         if field >= 0:
             raise self._error(self._fields[field], parts[field], element, shape)
-        return [
-            np.ndarray(shape[:axes], dtype, data) if data else None
-            for data, (dtype, axes) in zip(parts, self._forms, strict=True)
-        ]
+        rows = self._rows(shape)
+        return [np.frombuffer(data, rows[at]) if data else None for at, data in enumerate(parts)]
+
+    def _row_types(self, shape: tuple[int, int, int]) -> list[np.dtype]:
+        """Each field's dtype for one cell, which gives an array its shape at no further cost."""
+        return [np.dtype((field.dtype, shape[1 : field.axes])) for field in self._fields]
 
     def _error(self, field: Field, data: bytes, element: int, shape: tuple[int, ...]) -> Exception:
         name = self._prefix + field.name
@@ -94,11 +97,6 @@ def _first_outside(values: Array, least: Any, most: Any, nan: bool) -> int:
 @njit(cache=True, inline="always")
 def _outside(value: float, least: float, most: float, nan: bool) -> bool:
     return (value < least) | (value > most) | ((value != value) & (not nan))
-
-
-@njit((readable(types.float32, 1), types.float64, types.float64), cache=True)
-def all_within(values: Floats, least: float, most: float) -> bool:
-    return _first_outside(values, np.float32(least), np.float32(most), False) < 0
 
 
 @njit(cache=True)

@@ -10,6 +10,7 @@ from fairbeam.errors import MessageError
 F32 = np.dtype("<f4")
 U32 = np.dtype("<u4")
 I32 = np.dtype("<i4")
+U8 = np.dtype(np.uint8)
 FLAG = np.dtype(np.bool_)
 
 Shape = tuple[int, ...]

@@ -1,12 +1,18 @@
 """What a RAN and an xApp tell each other, in the parts that both tasks share."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import Generic, TypeVar
+from typing import Generic, TypeVar, dataclass_transform
 
 from fairbeam.arrays import Bools, Floats, Ints
 
 C = TypeVar("C")
+
+
+@dataclass_transform(frozen_default=True)
+def message(*, kw_only: bool = False) -> Callable[[type[C]], type[C]]:
+    """A dataclass that only type checkers hold frozen, so it is built in a third of the time."""
+    return dataclass(slots=True, kw_only=kw_only)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -36,7 +42,7 @@ class Shard:
         return self.explore or (False,) * self.cells
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@message(kw_only=True)
 class Report:
     """What the base stations of a shard know at the end of `slot`. Never write to its arrays."""
 
@@ -49,7 +55,7 @@ class Report:
     """uint32 [C, U]: 0 marks an unused index, and a changed id a new user."""
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@message(kw_only=True)
 class Answer(Generic[C]):
     """A control, with when and where it may be applied."""
 

@@ -5,9 +5,11 @@ from collections.abc import Mapping
 import numpy as np
 
 from fairbeam.arrays import Array, Bools, Floats
+from fairbeam.compiled import bound
 from fairbeam.gpf import scoring
 from fairbeam.gpf.messages import GpfControl, GpfReport, GpfShard, UserQos
 from fairbeam.gpf.spec import GPF
+from fairbeam.wire.fields import F32, FLAG, U32
 from fairbeam.wire.messages import Answer
 from fairbeam_sim.lte import scheduler, traffic
 from fairbeam_sim.lte.class_kpis import class_kpis
@@ -41,7 +43,7 @@ class LteCells:
         self.shard = shard
         self.duration_slots = duration_slots
         self.slot_s = float(rules["slot_s"][0])
-        self._rules, self._fading, self._samples = rules, fading, bank.samples
+        self._rules, self._fading = rules, fading
         self._traces = bank.traces.copy()
         self._traces["samples_per_tti"] *= shard.slot_ms
         self._warmup_ttis = int(rules["warmup_ttis"][0])
@@ -67,28 +69,18 @@ class LteCells:
         self._cell_log = np.zeros(self._user_log.shape[:2], CELL_LOG)
         self._log = [self._log_rows(slice(0))] if log else None
 
+        state = (self._cells, self._users, rules, fading.levels)
+        world = (fading.peaks, self._traces, bank.samples, self._packets, self._histograms)
+        rows_out = (self._average_mbps, self._counted, self._user_log, self._cell_log)
+        self._simulate = bound(scheduler.simulate, (*state, *world, *rows_out), 0, 0, 0)
+        self._observe = bound(scheduler.observe, state, 0, *self._empty_report())
+
     def advance(self, slots: int, answer: Answer[GpfControl] | None) -> None:
         if answer is not None and answer is not self._in_force:
             self._apply(answer)
         while slots:
             count = min(slots, len(self._counted) - self._buffered)
-            scheduler.simulate(
-                self._cells,
-                self._users,
-                self._rules,
-                *self._fading,
-                self._traces,
-                self._samples,
-                self._packets,
-                self._histograms,
-                self._next_slot,
-                count,
-                self._average_mbps,
-                self._counted,
-                self._user_log,
-                self._cell_log,
-                self._buffered,
-            )
+            self._simulate(self._next_slot, count, self._buffered)
             self._next_slot += count
             self._buffered += count
             slots -= count
@@ -96,9 +88,10 @@ class LteCells:
                 self._score()
 
     def report(self, slot: int, applied_slot: int, applied: Bools) -> GpfReport:
-        user_id, alpha, beta, average_mbps, capacity_mbps, backlogged = scheduler.observe(
-            self._cells, self._users, self._rules, self._fading.levels, self._next_slot - 1
+        user_id, alpha, beta, average_mbps, capacity_mbps, backlogged = arrays = (
+            self._empty_report()
         )
+        self._observe(self._next_slot - 1, *arrays)
         return GpfReport(
             slot=slot,
             applied_slot=applied_slot,
@@ -160,6 +153,18 @@ class LteCells:
             log["slice_id"] = np.broadcast_to(self._users["slice_id"][0], shape)
             log["traffic"] = np.broadcast_to(self._users["traffic"][0].astype(np.uint8), shape)
         return log
+
+    def _empty_report(self) -> tuple[Array, ...]:
+        """numpy makes these several times as fast as numba hands its own over."""
+        users = self._users.shape
+        return (
+            np.zeros(users, U32),
+            np.zeros(users[0], F32),
+            np.zeros(users[0], F32),
+            np.zeros(users, F32),
+            np.zeros(users, F32),
+            np.zeros(users, FLAG),
+        )
 
     def _qos(self, fixed: Mapping[str, Array]) -> UserQos:
         queue_bytes, hol_delay_ms, resource_share = scheduler.observe_queues(

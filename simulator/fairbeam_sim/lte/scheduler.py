@@ -102,12 +102,12 @@ def simulate(
     samples: Floats,
     packets: Array,
     histograms: Ints,
-    first_slot: int,
-    slots: int,
     averages_mbps: Floats,
     counted: Bools,
     user_log: Array,
     cell_log: Array,
+    first_slot: int,
+    slots: int,
     first_row: int,
 ) -> None:
     """Run `slots` TTIs, and note each in a row of `averages_mbps` and `counted` [rows, C, U].
@@ -185,14 +185,20 @@ def _capacity_mbps(user: Any, rules: Any, levels: Array, slot: int) -> float:
 
 @njit(cache=True)
 def observe(
-    cells: Array, users: Array, rules_array: Array, levels: Array, slot: int
-) -> tuple[Ints, Floats, Floats, Floats, Floats, Bools]:
-    """User ids, α, β, T, whole-band capacity and backlog, in new arrays."""
+    cells: Array,
+    users: Array,
+    rules_array: Array,
+    levels: Array,
+    slot: int,
+    ids: Ints,
+    alpha: Floats,
+    beta: Floats,
+    average_mbps: Floats,
+    capacity_mbps: Floats,
+    backlogged: Bools,
+) -> None:
+    """Fill in the last six, which are zeros: user ids, α, β, T, whole-band capacity and backlog."""
     rules = rules_array[0]
-    ids, backlogged = np.zeros(users.shape, np.uint32), np.zeros(users.shape, np.bool_)
-    alpha, beta = np.empty(len(cells), np.float32), np.empty(len(cells), np.float32)
-    average_mbps = np.zeros(users.shape, np.float32)
-    capacity_mbps = np.zeros(users.shape, np.float32)
     measured_slot, row_bytes = slot - rules.cqi_age_ttis, np.uint64(levels.strides[0])
     for index in range(len(cells)):
         alpha[index], beta[index] = cells[index].alpha, cells[index].beta
@@ -208,7 +214,6 @@ def observe(
             ids[index, user_index], backlogged[index, user_index] = user.id, user.queue_megabits > 0
             average_mbps[index, user_index] = user.average_mbps
             capacity_mbps[index, user_index] = _capacity_mbps(user, rules, levels, measured_slot)
-    return ids, alpha, beta, average_mbps, capacity_mbps, backlogged
 
 
 @njit(cache=True)

@@ -11,6 +11,9 @@ import numpy as np
 from numba import njit
 
 from fairbeam.arrays import Ints
+from fairbeam.compiled import drop_stale_cache
+
+drop_stale_cache(__file__)
 
 Key: TypeAlias = Any
 """A uint64, as numba sees an element of an array."""

@@ -12,7 +12,7 @@ from fairbeam.tasks.kpis import Kpi, KpiTable
 from fairbeam.tasks.spec import A1Type, Hold, Task
 from fairbeam.wire.codec import Codec
 from fairbeam.wire.fields import F32, pack, read_flags, read_floats, read_ids
-from fairbeam.wire.messages import Report, Shard
+from fairbeam.wire.messages import Report, Shard, message
 
 MAX_POWER = 100.0
 
@@ -30,7 +30,7 @@ class PowerShard(Shard):
     pass
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@message(kw_only=True)
 class PowerReport(Report):
     power: np.ndarray
     snr: np.ndarray

@@ -15,9 +15,10 @@ from fairbeam.beam.algorithms.tracker.settings import TrackerSettings
 from fairbeam.beam.algorithms.tracker.site import SiteStatistics
 from fairbeam.beam.messages import BeamControl, BeamReport, BeamShard
 from fairbeam.binding import Binding
-from fairbeam.compiled import entry_point
+from fairbeam.compiled import bound
 from fairbeam.errors import ModelError
 from fairbeam.policy import Algorithm, Context, Experience, Policy
+from fairbeam.wire.fields import F32, FLAG
 
 _MOST_PARTIAL_AUDITS = 0.3  # of the scans: an audit's beams push the planned ones out of a report
 _AUDITS_IN_FLIGHT = 2  # per user, on average; this bounds their memory
@@ -32,10 +33,11 @@ class Tracker(Policy[BeamShard, BeamReport, BeamControl]):
         self, shard: BeamShard, settings: TrackerSettings, rng: np.random.Generator
     ) -> None:
         super().__init__(shard, settings, rng)
+        self._shape = (shard.cells, shard.users, shard.beams)
         self._in_flight, self._cells = InFlightScans(shard), psb_control.new_cells(shard)
         readings, memory, features = Readings.of(shard), Memory.of(shard), BeamFeatures.of(shard)
         self._load, self._predicted = readings.loader(shard), np.zeros_like(readings.power)
-        self._observed = (self._cells, readings, memory, SiteStatistics.of(shard), features)
+        observed = (self._cells, readings, memory, SiteStatistics.of(shard), features)
         self._choice = step.Choice(
             self._cells,
             self._predicted,
@@ -48,9 +50,11 @@ class Tracker(Policy[BeamShard, BeamReport, BeamControl]):
             settings.check_factor,
         )
         request = self._in_flight.find(-1)
-        self._observe = entry_point(step.observe, *self._observed, request)
-        self._choose = entry_point(step.choose, self._choice, request, 0, True, 0.0, 0.0)
-        self._inputs = {
+        self._observe = bound(step.observe, observed, request)
+        self._choose = bound(
+            step.choose, (self._choice,), request, 0, True, 0.0, 0.0, self._new_control()
+        )
+        self._inputs: dict[str, Array] = {
             "features": memory.features,
             "far": memory.far.reshape(-1, shard.beams, LONG_TERM),
             "near_taps": memory.near_taps,
@@ -73,7 +77,7 @@ class Tracker(Policy[BeamShard, BeamReport, BeamControl]):
             self._partial_reports = True
             self._most_audits = min(self._most_audits, _MOST_PARTIAL_AUDITS)
         self._load(report)
-        self._observe(*self._observed, self._in_flight.find(report.applied_slot))
+        self._observe(self._in_flight.find(report.applied_slot))
 
         predicted = self._predict(context.network)[0]
         if predicted.shape != self._predicted.shape:
@@ -81,9 +85,8 @@ class Tracker(Policy[BeamShard, BeamReport, BeamControl]):
         self._predicted[...] = predicted
         request, kept = self._in_flight.add(report.slot)
         exploration = context.exploration if context.learning else 0.0
-        (scan, psb, low, high, attainable), audits = self._choose(
-            self._choice, request, report.slot, kept, exploration, self._most_audits
-        )
+        scan, psb, low, high, attainable = arrays = self._new_control()
+        audits = self._choose(request, report.slot, kept, exploration, self._most_audits, arrays)
         serve = None
         if self._partial_reports:  # a UE's own reports, whose readings err
             jitter = self._inputs["by_user"][:, JITTER]
@@ -118,6 +121,16 @@ class Tracker(Policy[BeamShard, BeamReport, BeamControl]):
         if (count := np.count_nonzero(usable)) == len(users):
             return rows
         return {name: part[usable] for name, part in rows.items()} if count else None
+
+    def _new_control(self) -> step.ControlArrays:
+        cells, users, beams = self._shape
+        return (
+            np.empty((cells, users, beams), FLAG),
+            np.empty((cells, users), F32),
+            np.empty(cells, F32),
+            np.empty(cells, F32),
+            np.empty(cells, FLAG),
+        )
 
     def _adopt(self, context: Context) -> None:
         """Take in a new objective or permission to explore."""

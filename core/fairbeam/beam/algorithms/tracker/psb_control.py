@@ -72,9 +72,16 @@ def set_objective(cells: Array, target: Floats, cap: Floats) -> None:
 
 @njit(cache=True)
 def update(
-    cells: Array, request: Request, miss_share: float, check_factor: float
-) -> tuple[Floats, Floats, Floats, Bools]:
-    """Steer after a decision. Returns the PSB [C, U], and per cell its bounds and `attainable`.
+    cells: Array,
+    request: Request,
+    miss_share: float,
+    check_factor: float,
+    psb: Floats,
+    low: Floats,
+    high: Floats,
+    attainable: Bools,
+) -> None:
+    """Steer after a decision. Fill in `psb` [C, U], and per cell its bounds and `attainable`.
 
     Checks measure, ring by ring, the real misses per predicted miss. That ratio times the recently
     predicted misses is the cell's miss rate. It needs no trust in the network's own confidence, and
@@ -84,9 +91,6 @@ def update(
     """
     role, requests = request.role, request.users
     users, beams = len(role) // len(cells), role.shape[1]
-    psb = np.empty((len(cells), users), np.float32)
-    low, high = np.empty(len(cells), np.float32), np.empty(len(cells), np.float32)
-    attainable = np.empty(len(cells), np.bool_)
     for index, cell in enumerate(cells):
         scans, predicted, capped = 0, 0.0, 0
         for user in range(index * users, (index + 1) * users):
@@ -116,7 +120,6 @@ def update(
             _set_check_rates(cell, steered / aim, check_factor, beams)
         psb[index], low[index], high[index] = max(1 - miss, 0), max(1 - most, 0), max(1 - least, 0)
         attainable[index] = not (cell["capped_share"] > 0.5 and psb[index, 0] < cell["target"])
-    return psb, low, high, attainable
 
 
 @njit(cache=True)

@@ -5,7 +5,6 @@ Each is one call from Python, which for a single cell costs more than the work i
 
 from typing import NamedTuple
 
-import numpy as np
 from numba import njit
 
 from fairbeam.arrays import Array, Bools, Floats
@@ -16,6 +15,9 @@ from fairbeam.beam.algorithms.tracker.in_flight import UNSCANNED, Readings, Requ
 from fairbeam.compiled import drop_stale_cache
 
 drop_stale_cache(__file__)
+
+ControlArrays = tuple[Bools, Floats, Floats, Floats, Bools]
+"""A control's scan, PSB, its two bounds, and `attainable`."""
 
 
 class Choice(NamedTuple):
@@ -53,28 +55,30 @@ def observe(
 
 @njit(cache=True)
 def choose(
-    choice: Choice, request: Request, slot: int, kept: bool, exploration: float, most_rate: float
-) -> tuple[tuple[Bools, Floats, Floats, Floats, Bools], int]:
-    """Fill in `request`, with checks and audits if it is `kept` until its report.
+    choice: Choice,
+    request: Request,
+    slot: int,
+    kept: bool,
+    exploration: float,
+    most_rate: float,
+    control: ControlArrays,
+) -> int:
+    """Fill in `request` and `control`. Returns the number of audits.
 
-    Returns the control's scan, PSB, its two bounds and `attainable`; and the number of audits.
+    Only a request that is `kept` until its report gets checks and audits.
     """
     cells, audits = choice.cells, 0
     selection.select(
         choice.predicted, choice.plausibility, choice.readings, cells, choice.selector, request
     )
-    psb, low, high, attainable = psb_control.update(
-        cells, request, choice.miss_share, choice.check_factor
-    )
+    psb_control.update(cells, request, choice.miss_share, choice.check_factor, *control[1:])
     if kept:
         add_checks(cells, slot, choice.stride, request)
         if exploration:
             audits = add_audits(
                 cells, slot, choice.stride, exploration, most_rate, request, choice.audited
             )
-    users, beams = request.role.shape
-    scan = np.empty((len(cells), users // len(cells), beams), np.bool_)
-    flags, roles = scan.ravel(), request.role.ravel()
+    flags, roles = control[0].ravel(), request.role.ravel()
     for index in range(len(roles)):
         flags[index] = roles[index] != UNSCANNED
-    return (scan, psb, low, high, attainable), audits
+    return audits

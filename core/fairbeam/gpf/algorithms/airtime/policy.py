@@ -15,13 +15,13 @@ from fairbeam.gpf.algorithms.airtime import parameters
 from fairbeam.gpf.algorithms.airtime.exploration import Trials
 from fairbeam.gpf.algorithms.airtime.guarantees import serve_guarantees
 from fairbeam.gpf.algorithms.airtime.settings import AirtimeSettings
-from fairbeam.gpf.algorithms.airtime.shaping import shape
 from fairbeam.gpf.algorithms.airtime.slices import serve_slices
 from fairbeam.gpf.algorithms.airtime.state import CELL, LOOP, USER
-from fairbeam.gpf.algorithms.airtime.traffic import classify
+from fairbeam.gpf.algorithms.airtime.step import classify_and_shape
 from fairbeam.gpf.messages import GpfControl, GpfReport, GpfShard, UserQos
 from fairbeam.gpf.targets import UserTargets
 from fairbeam.policy import Algorithm, Context, Experience, Network, Policy
+from fairbeam.wire.fields import F32, FLAG, U8
 
 Memo = tuple[Bools, Experience]
 
@@ -56,7 +56,7 @@ class Airtime(Policy[GpfShard, GpfReport, GpfControl]):
         self._report: GpfReport | None = None
 
     def decide(self, report: GpfReport, context: Context) -> tuple[GpfControl, Memo | None]:
-        shard, cells, users, loop = self.shard, self._cells, self._users, self._loop
+        shard, cells, users = self.shard, self._cells, self._users
         if context is not self._context:
             self._adopt(context)
         memo = None
@@ -69,12 +69,25 @@ class Airtime(Policy[GpfShard, GpfReport, GpfControl]):
         slots = max(report.slot - self._report.slot, 1) if self._report else shard.report_period
         self._report, elapsed = report, min(slots / shard.average_ttis, _LONGEST_GAP)
 
-        mbps = report.throughput_mbps
-        reported = report.user_id, mbps, report.capacity_mbps, report.backlogged
-        classify(cells, users, loop, *reported, self._guaranteed, elapsed)
-        alpha, weights = np.empty(shard.cells, np.float32), np.empty(users.shape, np.float32)
-        attainable, cause = np.empty(shard.cells, bool), np.empty(shard.cells, np.uint8)
-        shape(cells, users, loop, mbps, report.applied, elapsed, alpha, weights, attainable, cause)
+        count = len(cells)
+        alpha, weights = np.empty(count, F32), np.empty(users.shape, F32)
+        attainable, cause = np.empty(count, FLAG), np.empty(count, U8)
+        classify_and_shape(
+            cells,
+            users,
+            self._loop,
+            report.user_id,
+            report.throughput_mbps,
+            report.capacity_mbps,
+            report.backlogged,
+            self._guaranteed,
+            report.applied,
+            elapsed,
+            alpha,
+            weights,
+            attainable,
+            cause,
+        )
         unmet = None
         if targets is not None and report.qos is not None:
             unmet = self._serve(report, report.qos, targets, elapsed, weights)

@@ -8,10 +8,9 @@ import math
 from typing import Any
 
 import numpy as np
-from numba import boolean, float32, float64, njit, uint8, void
+from numba import njit
 
 from fairbeam.arrays import Array, Bools, Floats, Ints
-from fairbeam.gpf.algorithms.airtime.state import CELLS, LOOPS, USERS, reported
 from fairbeam.gpf.fairness import JUDGED_QUANTILE
 from fairbeam.gpf.messages import MAX_ALPHA, Cause
 
@@ -222,22 +221,7 @@ def _propose(
     return 1.0 if cell.others and loop.weights else alpha
 
 
-@njit(
-    void(
-        CELLS,
-        USERS,
-        LOOPS,
-        reported(float32, 2),
-        reported(boolean, 1),
-        float64,
-        float32[::1],
-        float32[:, ::1],
-        boolean[::1],
-        uint8[::1],
-    ),
-    cache=True,
-    error_model="numpy",
-)
+@_compiled
 def shape(
     cells: Array,
     users: Array,

@@ -7,10 +7,9 @@ lowering its priority would only delay its packets.
 from typing import Any
 
 import numpy as np
-from numba import boolean, float32, float64, njit, uint32, void
+from numba import njit
 
 from fairbeam.arrays import Array, Bools, Floats, Ints
-from fairbeam.gpf.algorithms.airtime.state import CELLS, LOOPS, USERS, reported
 
 # Times are in averaging windows.
 _CAPACITY_MEMORY, _RECENT_MEMORY = 2.0, 0.7
@@ -33,21 +32,7 @@ def _admit(user: Any, user_id: int, throughput_mbps: float) -> None:
     user.shaped = False
 
 
-@njit(
-    void(
-        CELLS,
-        USERS,
-        LOOPS,
-        reported(uint32, 2),
-        reported(float32, 2),
-        reported(float32, 2),
-        reported(boolean, 2),
-        reported(boolean, 2),
-        float64,
-    ),
-    cache=True,
-    error_model="numpy",
-)
+@njit(cache=True, error_model="numpy")
 def classify(
     cells: Array,
     users: Array,
