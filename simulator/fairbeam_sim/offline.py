@@ -58,17 +58,15 @@ def evaluate(
         controller.serve(model)
     total = ran.cells.duration_slots
     report = ran.step()
-    steps = 0
     ask_once = policy_config.algorithm.constant and (watched_reports or not watch)
     if ask_once:
         ran.offer(replace(controller.answer(report), valid_until_slot=total))
     stride = max(total // watched_reports, 1) if watched_reports else _CONSTANT_PERIOD
     period = stride if ask_once else scenario.report_period
-    while not ran.finished:
+    for steps, first in enumerate(range(ran.slot + 1, total, period), 1):
         if not ask_once:
             ran.offer(controller.answer(report))
-        report = ran.step(min(period, total - ran.slot - 1))
-        steps += 1
+        report = ran.step(period if first + period < total else total - first)
         if watch:
             watch(report, ran.cells)
         if progress and (ask_once or steps % 256 == 0):

@@ -1,4 +1,4 @@
-"""The scheduler KPIs, and the counters and gate score that an agent gets from reports alone."""
+"""The scheduler KPIs, and the counters that an agent gets from reports alone."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -6,13 +6,10 @@ from typing import Any
 import numpy as np
 
 from fairbeam.arrays import Array, Bools, Floats
-from fairbeam.gpf import fairness
 from fairbeam.gpf.messages import TTI_S, GpfControl, GpfReport, GpfShard
 from fairbeam.gpf.scoring import judge
 from fairbeam.tasks.kpis import Kpi, KpiTable
 
-_SCORED_RANGE = (0.02, 20)  # of a user's scaled throughput, so that one user cannot rule the score
-_GUARANTEE_MET = 0.98
 _DEFINED = ("feasible_ttis", "unfair_ttis", "overfair_ttis")
 
 KPIS = KpiTable(
@@ -157,41 +154,3 @@ def elastic(report: GpfReport) -> Bools:
     if (qos := report.qos) is None:
         return report.backlogged
     return report.backlogged & ~((qos.guaranteed_mbps > 0) | (qos.delay_budget_ms > 0))
-
-
-def score(shard: GpfShard, objective: Mapping[str, Floats], report: GpfReport) -> Floats:
-    """[C]: near 1. NaN with fewer than two elastic users.
-
-    With x = T × users / mean capacity, which depends little on the load, it is 1 + 2 ln mean(x) +
-    mean(ln x) + ln median(x) / 2. An unfair cell loses 0.5. A feasible one gains up to 0.5, and
-    nothing if its users' channels are alike. The share of promises that are broken is subtracted.
-    """
-    counted = elastic(report)
-    shares, users = fairness.sorted_shares(report.throughput_mbps, counted)
-    quantile = fairness.quantiles(shares, users, shard.cdf)
-    d = fairness.line_distance(shares, quantile, objective["line_slope"])
-
-    def mean(values: Floats) -> Floats:
-        return np.where(counted, values, 0).sum(-1) / np.maximum(users[..., 0], 1)
-
-    def log(x: Floats) -> Floats:
-        return np.log(x.clip(*_SCORED_RANGE))
-
-    scale = users[..., 0] / np.maximum(mean(report.capacity_mbps), 1e-6)
-    mean_x = mean(report.throughput_mbps) * scale
-    utility = 2 * log(mean_x) + mean(log(report.throughput_mbps * scale[..., None]))
-    utility += log(fairness.percentile(shares, users, 50) * mean_x) / 2
-    log_capacity = np.log(np.maximum(report.capacity_mbps, 1e-3))
-    spread = np.sqrt(mean(np.square(log_capacity - mean(log_capacity)[..., None])))
-    feasible = (d >= 0) & (d <= objective["xi"])
-    return 1 + utility + feasible * np.minimum(spread, 0.5) - (d < 0) / 2 - _broken_share(report)
-
-
-def _broken_share(report: GpfReport) -> Floats | float:
-    """[C]: of the users with a guarantee or a delay budget, those who are short of it now."""
-    if (qos := report.qos) is None:
-        return 0.0
-    promised = ((qos.guaranteed_mbps > 0) | (qos.delay_budget_ms > 0)) & (report.user_id != 0)
-    late = (qos.delay_budget_ms > 0) & (qos.hol_delay_ms > qos.delay_budget_ms)
-    slow = report.throughput_mbps < _GUARANTEE_MET * qos.guaranteed_mbps
-    return (report.backlogged & (late | slow)).sum(-1) / np.maximum(promised.sum(-1), 1)

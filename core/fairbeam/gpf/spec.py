@@ -47,6 +47,6 @@ GPF = Task(
     probe=probe,
     targets=ShardTargets,
     target_status=target_status,
-    score=kpis.score,
+    score=lazy("fairbeam.gpf.gate_score:score"),
     turn_slots=400,
 )

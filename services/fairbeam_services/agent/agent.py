@@ -48,8 +48,9 @@ _KEEP_POLICY_CELLS = 128  # streams reopen one at a time, and the state takes me
 def _load_compiled_code(task: Task) -> None:
     """Before the agent listens, since no stream is served while numba loads or compiles."""
     shard, reports = task.probe({})
-    task.codec.decode_report(task.codec.encode_report(next(reports)), shard)
-    task.bounds(shard, task.stack_objectives(shard))
+    report = task.codec.decode_report(task.codec.encode_report(next(reports)), shard)
+    task.bounds(shard, objective := task.stack_objectives(shard))
+    task.score(shard, objective, report)
 
 
 class Agent:

@@ -158,12 +158,12 @@ class LteCells:
         """numpy makes these several times as fast as numba hands its own over."""
         users = self._users.shape
         return (
-            np.zeros(users, U32),
-            np.zeros(users[0], F32),
-            np.zeros(users[0], F32),
-            np.zeros(users, F32),
-            np.zeros(users, F32),
-            np.zeros(users, FLAG),
+            np.empty(users, U32),
+            np.empty(users[0], F32),
+            np.empty(users[0], F32),
+            np.empty(users, F32),
+            np.empty(users, F32),
+            np.empty(users, FLAG),
         )
 
     def _qos(self, fixed: Mapping[str, Array]) -> UserQos:
@@ -184,8 +184,9 @@ class LteCells:
         scheduler.apply_control(
             self._cells,
             self._users,
+            self.shard.average_ttis,
             answer.slot,
-            min(answer.valid_until_slot + 1 + self.shard.average_ttis, 1 << 62),
+            answer.valid_until_slot,
             answer.active,
             control.alpha,
             control.beta,

@@ -152,8 +152,9 @@ def simulate(
 def apply_control(
     cells: Array,
     users: Array,
+    average_ttis: int,
     answered_slot: int,
-    weights_end_slot: int,
+    valid_until_slot: int,
     active: Bools,
     alpha: Floats,
     beta: Floats,
@@ -166,7 +167,7 @@ def apply_control(
             cell = cells[index]
             cell.alpha, cell.beta = alpha[index], beta[index]
             cell.unattainable = not attainable[index]
-            cell.weights_end_slot = weights_end_slot
+            cell.weights_end_slot = min(valid_until_slot, 1 << 62) + 1 + average_ttis
             for user_index in range(users.shape[1]):
                 user = users[index, user_index]
                 known = user.id and user.joined_slot <= answered_slot
@@ -197,7 +198,7 @@ def observe(
     capacity_mbps: Floats,
     backlogged: Bools,
 ) -> None:
-    """Fill in the last six, which are zeros: user ids, α, β, T, whole-band capacity and backlog."""
+    """Fill in the last six: user ids, α, β, T, whole-band capacity and backlog."""
     rules = rules_array[0]
     measured_slot, row_bytes = slot - rules.cqi_age_ttis, np.uint64(levels.strides[0])
     for index in range(len(cells)):
@@ -209,11 +210,10 @@ def observe(
                     prefetch(row + np.uint64(offset))
         for user_index in range(users.shape[1]):
             user = users[index, user_index]
-            if not user.id:
-                continue
-            ids[index, user_index], backlogged[index, user_index] = user.id, user.queue_megabits > 0
-            average_mbps[index, user_index] = user.average_mbps
-            capacity_mbps[index, user_index] = _capacity_mbps(user, rules, levels, measured_slot)
+            at, present = (index, user_index), user.id != 0
+            ids[at], backlogged[at] = user.id, present and user.queue_megabits > 0
+            average_mbps[at] = user.average_mbps if present else 0
+            capacity_mbps[at] = _capacity_mbps(user, rules, levels, measured_slot) if present else 0
 
 
 @njit(cache=True)

@@ -13,7 +13,9 @@ from fairbeam_sim.scenarios import load_scenario
 
 RAN_ID = "lab"
 _PERIOD_S = 0.1
-_RENEW_S = 10  # often, so that streams also open at the worst moments
+# Scheduler streams reopen often, so also at the worst moments. Beam streams stay open until their
+# pod goes, as a client's do by default.
+_RENEWAL = {"gpf": {"renew_s": 10}, "beam": {}}
 
 
 class Gap(NamedTuple):
@@ -34,7 +36,7 @@ class OutsideRan:
         self._streams = {}
         for (task, cell), target in targets.items():
             ran = Ran(load_scenario(task).build(0, [cell], ran_id=RAN_ID))
-            link = self._stack.enter_context(Link(ran.shard, target, tls, renew_s=_RENEW_S))
+            link = self._stack.enter_context(Link(ran.shard, target, tls, **_RENEWAL[task]))
             self._streams[task, cell] = link, ran
             link.send(ran.step())
         self._stop = threading.Event()

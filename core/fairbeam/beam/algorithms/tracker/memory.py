@@ -90,7 +90,7 @@ def observe(readings: Readings, memory: Memory) -> None:
             continue
         _age(long, last)
         home = _record(power[user], power[user, best], long, last)
-        log_peak = math.log1p(power[user, best])
+        log_peak = math.log(1.0 + power[user, best])
         _update_summary(own[_SUMMARY:], log_peak, log_peaks[user])
         own[POSITION], log_peaks[user] = position[best], log_peak
         for beam in range(beams):
@@ -151,7 +151,7 @@ def _record(power: Floats, peak: float, long: Floats, last: Floats) -> int:
         at = beam * LONG_TERM
         if power[beam] > 0:
             share = max(power[beam] / peak, 1e-8)
-            level, lead = _level(math.log1p(float(power[beam]))), max(share**8, 1e-4)
+            level, lead = _level(math.log(1.0 + power[beam])), max(share**8, 1e-4)
             for index, value in enumerate((1.0, level, lead, 1.0, level, lead, level)):
                 long[at + 1 + index] = max(long[at + 1 + index], value)
             last[at], last[at + 1] = max(last[at], lead), math.sqrt(share)

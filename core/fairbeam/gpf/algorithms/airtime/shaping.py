@@ -11,6 +11,7 @@ import numpy as np
 from numba import njit
 
 from fairbeam.arrays import Array, Bools, Floats, Ints
+from fairbeam.gpf.compiled_fairness import line_distance
 from fairbeam.gpf.fairness import JUDGED_QUANTILE
 from fairbeam.gpf.messages import MAX_ALPHA, Cause
 
@@ -53,27 +54,6 @@ def _rank(users: Array, throughput_mbps: Floats) -> int:
             to -= 1
         users[to].by_share = moved
     return count
-
-
-@_compiled
-def _distance(users: Array, count: int, slope: float, lognormal: bool) -> tuple[float, int]:
-    """d, as `fairness.distance` defines it, and the rank that is nearest the line."""
-    mean = squares = 0.0
-    for rank in range(count if lognormal else 0):
-        log_share = np.log(users[users[rank].by_share].share)
-        mean += log_share / count
-        squares += log_share**2 / count
-    spread = math.sqrt(max(squares - mean**2, 1e-12))
-    least, nearest = 1.0, 0
-    for rank in range(count):
-        share, quantile = users[users[rank].by_share].share, (rank + 1) / count
-        if lognormal:
-            quantile = 0.5 * math.erfc((mean - np.log(share)) / (spread * math.sqrt(2)))
-        if quantile > JUDGED_QUANTILE + 1e-6:
-            break
-        if share - slope * quantile < least:
-            least, nearest = share - slope * quantile, rank
-    return least, nearest
 
 
 @_compiled
@@ -245,12 +225,15 @@ def shape(
         step = min(elapsed, max(loop.lag, 0.5)) * applied[index]
         count = _rank(own, throughput_mbps[index])
         if count:
-            d, nearest = _distance(own, count, cell.line_slope, not loop.empirical)
+            ranked = weights[index, :count]  # free until the weights are set
+            for rank in range(count):
+                ranked[rank] = own[own[rank].by_share].share
+            d, nearest = line_distance(ranked, cell.line_slope, not loop.empirical)
             unfair = d < 0
             if cell.left_to_pf:
                 cell.exponent = 0
             else:
-                log_airtime = weights[index, :count]  # free until the weights are set
+                log_airtime = ranked
                 proposed = _propose(cell, own, loop, d, nearest, step, log_airtime)
                 effort = _limit_cost(cell, own, log_airtime, step)
                 alpha[index] = 1 + effort * (proposed - 1)

@@ -9,7 +9,10 @@ from typing import Any
 import numpy as np
 from numba import from_dtype, types
 
+from fairbeam.compiled import drop_stale_cache
 from fairbeam.gpf.algorithms.airtime.parameters import PARAMETERS
+
+drop_stale_cache(__file__)  # here, since every loop's module imports this one first
 
 
 def _record(**kinds: Any) -> np.dtype:

@@ -3,12 +3,9 @@
 from numba import boolean, float32, float64, njit, uint8, uint32, void
 
 from fairbeam.arrays import Array, Bools, Floats, Ints
-from fairbeam.compiled import drop_stale_cache
 from fairbeam.gpf.algorithms.airtime.shaping import shape
 from fairbeam.gpf.algorithms.airtime.state import CELLS, LOOPS, USERS, reported
 from fairbeam.gpf.algorithms.airtime.traffic import classify
-
-drop_stale_cache(__file__)
 
 _BY_USER = (reported(kind, 2) for kind in (uint32, float32, float32, boolean, boolean))
 _CONTROL = (float32[::1], float32[:, ::1], boolean[::1], uint8[::1])
