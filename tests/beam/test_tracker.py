@@ -89,7 +89,7 @@ def test_the_velocity_follows_a_wide_lobe_and_survives_a_jump():
     grid, state = np.array(np.divmod(np.arange(64), 64), "f4"), np.zeros(motion.STATE, "f4")
     for centre in [*np.arange(5, 20, 0.4), 50.0]:
         power = 1 + np.exp(-(((grid[1] - centre) / 4) ** 2), dtype="f4")
-        motion.record(power, power.argmax(), grid, state)
+        motion.record(power, np.arange(64), power.argmax(), grid, state)
     by_beam, by_user = np.zeros((2, 64), "f4"), np.zeros(3, "f4")
     motion.describe(state, grid, 10.0, by_beam, by_user)
     assert by_beam[0].argmax() == 54

@@ -141,6 +141,8 @@ def test_mirrored_features_are_those_of_the_mirrored_scans():
         power = rng.exponential(50, 40) * (rng.random(40) < 0.5)
         readings.power[:] = power, power[::-1]
         readings.strongest[:], readings.fresh[:] = readings.power.argmax(1), slot == 0
+        readings.read_beams[:] = (readings.power == 0).argsort(1, kind="stable")
+        readings.read_count[:] = np.count_nonzero(readings.power, 1)
         observe(readings, view)
     mirror(view.features, [view.near_taps, view.home_taps], np.array([1]))
     np.testing.assert_allclose(view.features[0], view.features[1], atol=1e-5)

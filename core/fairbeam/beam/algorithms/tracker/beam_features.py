@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numba import njit
 
-from fairbeam.arrays import Array, Floats
+from fairbeam.arrays import Array, Floats, Ints
 from fairbeam.beam.algorithms.tracker import motion, site
 from fairbeam.beam.algorithms.tracker.in_flight import Readings
 from fairbeam.beam.messages import BeamShard
@@ -40,6 +40,7 @@ _LEVEL_DB, _SMOOTH_DB, _DEFICIT_DB, _SLOPE_DB, _REPORTS_AGO, _CHANGES = range(6)
 _USER = np.dtype(
     [("best", "i4"), *((name, "f4") for name in ("reports", "lost", "move_rate", "jitter_db"))]
 )
+_WON_DECAY, _LEAST_WON = np.float32(0.99), np.float32(1e-4)
 _NEVER = 1e4  # the age of a beam that has no reading
 
 
@@ -93,8 +94,11 @@ def observe(readings: Readings, features: BeamFeatures) -> None:
             own[:], own[_REPORTS_AGO], own[_DEFICIT_DB] = 0, _NEVER, 30
             motions[index] = 0
         if best >= 0:
-            unreported = _record(power[index], reported[index], best, user, own, by_beam[index])
-            motion.record(power[index], best, grid, motions[index])
+            read = readings.read_beams[index, : readings.read_count[index]]
+            unreported = _record(
+                power[index], reported[index], read, best, user, own, by_beam[index]
+            )
+            motion.record(power[index], read, best, grid, motions[index])
             rate = 1 / min(float(user["reports"]), 30)
             summary[_UNREPORTED_SHARE] += rate * (unreported + 1e-9 - summary[_UNREPORTED_SHARE])
         elif user["reports"]:
@@ -116,7 +120,13 @@ def observe(readings: Readings, features: BeamFeatures) -> None:
 
 @njit(cache=True, fastmath=True)
 def _record(
-    power: Floats, reported: Floats, best: int, user: Array, own: Floats, by_beam: Floats
+    power: Floats,
+    reported: Floats,
+    read: Ints,
+    best: int,
+    user: Array,
+    own: Floats,
+    by_beam: Floats,
 ) -> bool:
     """Add one scan to a user's history. Returns whether it had beams that were not reported."""
     peak_db, last, change = 10 * math.log10(power[best]), user["best"], 0.0
@@ -133,21 +143,21 @@ def _record(
         own[_CHANGES, beam] += np.float32(change)
     unreported = False
     for beam in range(len(power)):
-        by_beam[_WON_LATELY, beam] = max(0.99 * by_beam[_WON_LATELY, beam], 1e-4)
-        if power[beam] > 0:
-            level_db, ago = 10 * math.log10(power[beam]), own[_REPORTS_AGO, beam]
-            guessed = reported[beam] == 0
-            closer_db = own[_DEFICIT_DB, beam] - (peak_db - level_db)
-            if guessed or by_beam[_UNREPORTED, beam] or ago >= _NEVER:
-                closer_db = 1e-9
-            weight = ago / (ago + 2)
-            own[_SLOPE_DB, beam] += weight * (closer_db / ago + 1e-9 - own[_SLOPE_DB, beam])
-            own[_SMOOTH_DB, beam] += weight * (level_db - own[_SMOOTH_DB, beam])
-            own[_LEVEL_DB, beam], own[_DEFICIT_DB, beam] = level_db, peak_db - level_db
-            own[_REPORTS_AGO, beam] = own[_CHANGES, beam] = 0
-            by_beam[_DEFICIT_CHANGE, beam] = _squash(closer_db, 1)
-            by_beam[_UNREPORTED, beam] = guessed
-            unreported |= guessed
+        by_beam[_WON_LATELY, beam] = max(_WON_DECAY * by_beam[_WON_LATELY, beam], _LEAST_WON)
+    for beam in read:
+        level_db, ago = 10 * math.log10(power[beam]), own[_REPORTS_AGO, beam]
+        guessed = reported[beam] == 0
+        closer_db = own[_DEFICIT_DB, beam] - (peak_db - level_db)
+        if guessed or by_beam[_UNREPORTED, beam] or ago >= _NEVER:
+            closer_db = 1e-9
+        weight = ago / (ago + 2)
+        own[_SLOPE_DB, beam] += weight * (closer_db / ago + 1e-9 - own[_SLOPE_DB, beam])
+        own[_SMOOTH_DB, beam] += weight * (level_db - own[_SMOOTH_DB, beam])
+        own[_LEVEL_DB, beam], own[_DEFICIT_DB, beam] = level_db, peak_db - level_db
+        own[_REPORTS_AGO, beam] = own[_CHANGES, beam] = 0
+        by_beam[_DEFICIT_CHANGE, beam] = _squash(closer_db, 1)
+        by_beam[_UNREPORTED, beam] = guessed
+        unreported |= guessed
     by_beam[_WON_LATELY, best] = 1
     return unreported
 

@@ -15,6 +15,7 @@ UNSCANNED, PLANNED, CHECK, AUDIT = range(4)
 _LATE_REPORTS = 3  # how many reports past the declared delay a request is kept
 _MOST_REQUESTS = 8
 _UNREPORTED_SHARE = 0.4  # the power assumed for an unreported beam, over the weakest reported
+_TINY = 1e-37
 _REQUEST = np.dtype(
     [("user_id", "u4"), ("rings", "i4"), ("sampled_share", "f4"), ("predicted_miss", "f4")]
 )
@@ -82,6 +83,9 @@ class Readings(NamedTuple):
     requested: Bools
     """[N]: the users that were scanned as the request asked."""
     known_id: Ints
+    read_beams: Ints
+    read_count: Ints
+    """A user's first `read_count` of `read_beams` [N, M] are those with a `power`, ascending."""
 
     @classmethod
     def of(cls, shard: BeamShard) -> "Readings":
@@ -96,6 +100,8 @@ class Readings(NamedTuple):
             fresh=np.zeros(users, bool),
             requested=np.zeros(users, bool),
             known_id=np.zeros(users, np.uint32),
+            read_beams=np.zeros((users, shard.beams), np.int16),
+            read_count=np.zeros(users, np.int64),
         )
 
     def loader(self, shard: BeamShard) -> Callable[[BeamReport], None]:
@@ -113,7 +119,8 @@ class Readings(NamedTuple):
 
 @njit(cache=True)
 def read(readings: Readings, request: Request) -> None:
-    user_id, applied, scanned, reported, power, strongest, fresh, requested, known_id = readings
+    user_id, applied, scanned, reported, power, strongest, fresh, requested = readings[:8]
+    known_id, read_beams, read_count = readings[8:]
     role, requests = request.role, request.users
     users, beams = power.shape
     for user in range(users):
@@ -121,21 +128,22 @@ def read(readings: Readings, request: Request) -> None:
         known_id[user] = user_id[user]
         applies = applied[user // (users // len(applied))]
         asked = applies & (user_id[user] != 0) & (requests[user]["user_id"] == user_id[user])
-        peak, weakest = np.float32(0), np.float32(np.inf)
-        for beam in range(beams):
-            # Some RANs list only the beams that the UE reported.
+        for beam in range(beams):  # some RANs list only the beams that the UE reported
             scanned[user, beam] |= asked & (role[user, beam] != UNSCANNED)
-            hidden = asked & (role[user, beam] == AUDIT)
+            power[user, beam] = 0
+        count, best, peak, weakest = 0, -1, np.float32(0), np.float32(np.inf)
+        for beam in range(beams):
+            if scanned[user, beam]:
+                value = reported[user, beam]
+                weakest = min(weakest, value) if value > 0 else weakest
+                if not (asked and role[user, beam] == AUDIT):
+                    read_beams[user, count], count = beam, count + 1
+                    if value > peak:
+                        best, peak = beam, value
+        if user_id[user] == 0 or best < 0:
+            count, best = 0, -1
+        requested[user], strongest[user], read_count[user] = asked, best, count
+        assumed = max(_UNREPORTED_SHARE * float(weakest), _TINY)
+        for beam in read_beams[user, :count]:
             value = reported[user, beam]
-            power[user, beam] = np.float32(0) if hidden else value
-            peak = max(peak, power[user, beam])
-            weakest = min(weakest, value if value > 0 else np.float32(np.inf))
-        requested[user], strongest[user] = asked, -1
-        if user_id[user] == 0 or peak == 0:
-            continue
-        for beam in range(beams - 1, -1, -1):
-            if scanned[user, beam] & ~(asked & (role[user, beam] == AUDIT)):
-                if power[user, beam] == peak:
-                    strongest[user] = beam
-                elif power[user, beam] == 0:
-                    power[user, beam] = _UNREPORTED_SHARE * weakest
+            power[user, beam] = value if value > 0 else assumed

@@ -21,7 +21,8 @@ from fairbeam.wire.limits import MAX_BEAMS
 # the constant 1; scanned, level, lead; scanned, level, lead; level.
 _DECAY = np.array([0, 0, 0, 0, 0.9, 0.9, 0.97, 0.995], np.float32)
 LONG_TERM = len(_DECAY)
-SCANNED, RECENT_LEVEL, _HELD_LEVEL = 1, 5, 7
+SCANNED, _RECENT_SCAN, RECENT_LEVEL, _HELD_LEVEL = 1, 4, 5, 7
+_FORGOTTEN = 0.01  # of _RECENT_SCAN, which is 44 reports after a scan
 # The short-term ones: the lead's peak, decaying by 0.8; the amplitude; whether it was scanned one
 # report ago; the amplitude one and two reports ago; the lead one, two and three reports ago.
 _STATS = 2 * LONG_TERM
@@ -89,7 +90,8 @@ def observe(readings: Readings, memory: Memory) -> None:
         if best < 0:
             continue
         _age(long, last)
-        home = _record(power[user], power[user, best], long, last)
+        read = readings.read_beams[user, : readings.read_count[user]]
+        home = _record(power[user], read, power[user, best], long, last)
         log_peak = math.log(1.0 + power[user, best])
         _update_summary(own[_SUMMARY:], log_peak, log_peaks[user])
         own[POSITION], log_peaks[user] = position[best], log_peak
@@ -134,6 +136,8 @@ def _load(row: Floats, first: int) -> tuple[float, ...]:
 @njit(cache=True, fastmath=True)
 def _age(long: Floats, last: Floats) -> None:
     for at in range(0, len(long), LONG_TERM):
+        if long[at + _RECENT_SCAN] < _FORGOTTEN:  # its short-term statistics are at their floor
+            continue
         old, was = _load(long, at), _load(last, at)
         trail = max(np.float32(0.8) * was[0], _FLOOR)
         new = (trail, _FLOOR, old[SCANNED], was[1], was[3], old[3], was[5], was[6])
@@ -144,19 +148,18 @@ def _age(long: Floats, last: Floats) -> None:
 
 
 @njit(cache=True, fastmath=True)
-def _record(power: Floats, peak: float, long: Floats, last: Floats) -> int:
+def _record(power: Floats, read: Ints, peak: float, long: Floats, last: Floats) -> int:
     """Returns the home beam."""
+    for beam in read:
+        at, share = beam * LONG_TERM, max(power[beam] / peak, 1e-8)
+        level, lead = _level(math.log(1.0 + power[beam])), max(share**8, 1e-4)
+        for index, value in enumerate((1.0, level, lead, 1.0, level, lead, level)):
+            long[at + 1 + index] = max(long[at + 1 + index], value)
+        last[at], last[at + 1] = max(last[at], lead), math.sqrt(share)
     home, held = 0, np.float32(0)
     for beam in range(len(power)):
-        at = beam * LONG_TERM
-        if power[beam] > 0:
-            share = max(power[beam] / peak, 1e-8)
-            level, lead = _level(math.log(1.0 + power[beam])), max(share**8, 1e-4)
-            for index, value in enumerate((1.0, level, lead, 1.0, level, lead, level)):
-                long[at + 1 + index] = max(long[at + 1 + index], value)
-            last[at], last[at + 1] = max(last[at], lead), math.sqrt(share)
-        if long[at + _HELD_LEVEL] > held:
-            home, held = beam, long[at + _HELD_LEVEL]
+        if long[beam * LONG_TERM + _HELD_LEVEL] > held:
+            home, held = beam, long[beam * LONG_TERM + _HELD_LEVEL]
     return home
 
 

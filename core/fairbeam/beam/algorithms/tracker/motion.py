@@ -5,7 +5,7 @@ import math
 import numpy as np
 from numba import njit
 
-from fairbeam.arrays import Floats
+from fairbeam.arrays import Floats, Ints
 
 BEAM_FEATURES, USER_FEATURES = 2, 3
 _PLACE, _QUICK, _STEADY, _SUMMARY = range(4)
@@ -18,16 +18,16 @@ _LONGEST_STEP = 6.0  # anything further is another path
 
 
 @njit(cache=True, fastmath=True, error_model="numpy")
-def _centroid(power: Floats, best: int, grid: Floats) -> tuple[float, float]:
+def _centroid(power: Floats, read: Ints, best: int, grid: Floats) -> tuple[float, float]:
     """Of the strongest lobe. The weights follow its contrast, so wide and narrow beams both do."""
     row, column, spread, count = grid[0, best], grid[1, best], 0.02, 1
-    for beam in range(len(power)):
-        if power[beam] > 0 and beam != best and _in_lobe(grid, beam, best):
+    for beam in read:
+        if beam != best and _in_lobe(grid, beam, best):
             spread, count = spread + 1 - power[beam] / power[best], count + 1
     spread /= max(count - 1, 1)
     total = down = across = 0.0
-    for beam in range(len(power)):
-        if power[beam] > 0 and _in_lobe(grid, beam, best):
+    for beam in read:
+        if _in_lobe(grid, beam, best):
             weight = math.exp(-2 * (1 - power[beam] / power[best]) / spread)
             total += weight
             down += weight * (grid[0, beam] - row)
@@ -42,9 +42,9 @@ def _in_lobe(grid: Floats, beam: int, best: int) -> bool:
 
 
 @njit(cache=True, fastmath=True, error_model="numpy")
-def record(power: Floats, best: int, grid: Floats, state: Floats) -> None:
-    """Add a user's scan `power` [M] to its `state`. `grid` [2, M] has the beams' coordinates."""
-    place = _centroid(power, best, grid)
+def record(power: Floats, read: Ints, best: int, grid: Floats, state: Floats) -> None:
+    """Add a user's scan, the beams `read` of `power`, to `state`. `grid` [2, M] places beams."""
+    place = _centroid(power, read, best, grid)
     down, across = place[0] - state[_PLACE, 0], place[1] - state[_PLACE, 1]
     state[_PLACE, 0], state[_PLACE, 1] = place
     state[_SUMMARY, _REPORTS] += 1

@@ -72,7 +72,8 @@ def observe(
         if owners[cell, row] != best:
             owners[cell, row], pairs[cell, row] = best, 0
         site = (totals[cell], offsets[cell], beams[cell], pairs[cell], owners[cell])
-        second = _record_scan(power[user], best, site)
+        read = readings.read_beams[user, : readings.read_count[user]]
+        second = _record_scan(power[user], read, best, site)
         if last[user] >= 0:
             _record_move(last[user], best, columns, site)
         last[user] = best
@@ -80,27 +81,24 @@ def observe(
 
 
 @njit(cache=True, fastmath=True)
-def _record_scan(power: Floats, best: int, site: tuple[Array, ...]) -> int:
+def _record_scan(power: Floats, read: Ints, best: int, site: tuple[Array, ...]) -> int:
     """Returns the second strongest beam, or `best` if there is none."""
     total, offsets, beams, pairs, owners = site
     total["reports"] += 1
     count, second, second_power = len(power), best, 0.0
     pair = pairs[best % len(owners), _AMPLITUDE]
-    for beam in range(count):
-        if power[beam] > 0:
-            amplitude = math.sqrt(power[beam] / power[best])
-            stored = 1 + 254 * amplitude
-            pair[beam] = round(0.75 * pair[beam] + 0.25 * stored if pair[beam] else stored)
-            for offset in (count + beam - best, count + best - beam):
-                seen = offsets[_READINGS, offset] = min(
-                    offsets[_READINGS, offset] + 1, _MOST_READINGS
-                )
-                offsets[_AMPLITUDE, offset] += (amplitude - offsets[_AMPLITUDE, offset]) / seen
-            if amplitude > _CLOSE:
-                seen = beams[_CONTESTS, beam] = min(beams[_CONTESTS, beam] + 1, _MOST_READINGS)
-                beams[_WINS, beam] += ((beam == best) - 0.5 - beams[_WINS, beam]) / (seen + 4)
-            if beam != best and power[beam] > second_power:
-                second, second_power = beam, power[beam]
+    for beam in read:
+        amplitude = math.sqrt(power[beam] / power[best])
+        stored = 1 + 254 * amplitude
+        pair[beam] = round(0.75 * pair[beam] + 0.25 * stored if pair[beam] else stored)
+        for offset in (count + beam - best, count + best - beam):
+            seen = offsets[_READINGS, offset] = min(offsets[_READINGS, offset] + 1, _MOST_READINGS)
+            offsets[_AMPLITUDE, offset] += (amplitude - offsets[_AMPLITUDE, offset]) / seen
+        if amplitude > _CLOSE:
+            seen = beams[_CONTESTS, beam] = min(beams[_CONTESTS, beam] + 1, _MOST_READINGS)
+            beams[_WINS, beam] += ((beam == best) - 0.5 - beams[_WINS, beam]) / (seen + 4)
+        if beam != best and power[beam] > second_power:
+            second, second_power = beam, power[beam]
     return second
 
 
