@@ -6,7 +6,11 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from numba import typeof
+from numba import njit, typeof
+
+in_place: Any = njit(cache=True, _nrt=False)  # type: ignore[call-overload]
+"""Compiles a loop that makes no arrays, nor do those it calls. Its views need no reference counts,
+which are atomic and would take a fifth of its time."""
 
 
 class _Bound(partial[Any]):

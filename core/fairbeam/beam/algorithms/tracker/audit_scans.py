@@ -1,10 +1,9 @@
 """Widens the scans of a random few users to audits, which show the learner the best beam."""
 
-import numpy as np
 from numba import njit
 
-from fairbeam.arrays import Array, Bools
-from fairbeam.beam.algorithms.tracker.checks import count, uniform, unplanned
+from fairbeam.arrays import Array, Bools, Ints
+from fairbeam.beam.algorithms.tracker.checks import count, rank_unplanned, uniform
 from fairbeam.beam.algorithms.tracker.in_flight import AUDIT, PLANNED, UNSCANNED, Request
 
 _AUDIT_BEAMS = 64  # in a larger codebook audits are rarer, so that they cost no more
@@ -22,6 +21,7 @@ def add_audits(
     most_rate: float,
     request: Request,
     audited: Bools,
+    ranked: Ints,
 ) -> int:
     """Add audits to `request` and mark their users in `audited` [N]. Returns how many.
 
@@ -31,22 +31,26 @@ def add_audits(
     users, beams = request.role.shape
     least = exploration * min(1, _AUDIT_BEAMS / beams) if exploration < 1 else 1.0
     gain = min(exploration / _USUAL_RATE, 1) / beams
-    raised = np.zeros(users)
+    raised = 0.0
     for user in range(users):
         if cells[user // (users // len(cells))]["explore"]:
-            wide = count(request.role[user], PLANNED) - _LEAN_PLAN
-            raised[user] = min(max(gain * wide, 0), _MOST_RAISED_RATE)
-    scale, total = _MOST_RAISED_AUDITS / max(raised.sum(), _MOST_RAISED_AUDITS), 0
+            raised += _raised_rate(request.role[user], gain)
+    scale, total = _MOST_RAISED_AUDITS / max(raised, _MOST_RAISED_AUDITS), 0
     for user in range(users):
         cell, user_id = cells[user // (users // len(cells))], request.users[user]["user_id"]
-        rate = min(max(least, scale * raised[user]), most_rate) * stride
+        rate = min(max(least, scale * _raised_rate(request.role[user], gain)), most_rate) * stride
         drawn = uniform(cell["id"], user_id, slot, _DRAW) < rate
         audited[user] = drawn and cell["explore"] and user_id != 0
         if audited[user]:
             total, role = total + 1, request.role[user]
             room = cell["audit_cap"] - beams + count(role, UNSCANNED)
             ranks = cell["audit_cap"] if cell["audit_cap"] < beams else 0
-            for beam in unplanned(role, request.probability[user], ranks):
+            for beam in ranked[: rank_unplanned(role, request.probability[user], ranks, ranked)]:
                 if room > 0 and role[beam] == UNSCANNED:
                     role[beam], room = AUDIT, room - 1
     return total
+
+
+@njit(cache=True)
+def _raised_rate(role: Ints, gain: float) -> float:
+    return min(max(gain * (count(role, PLANNED) - _LEAN_PLAN), 0), _MOST_RAISED_RATE)

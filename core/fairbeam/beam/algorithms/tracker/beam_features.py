@@ -56,6 +56,8 @@ class BeamFeatures(NamedTuple):
     motions: Floats
     grid: Floats
     """[2, M]: each beam's row and column."""
+    strength: Floats
+    """Room for one user's beams, with a row of zeros on each side."""
     columns: int
     horizon: float
     """The reports until a control has acted."""
@@ -73,6 +75,7 @@ class BeamFeatures(NamedTuple):
             history=np.zeros((users, 6, beams), np.float32),
             motions=np.zeros((users, *motion.STATE), np.float32),
             grid=np.array(np.divmod(np.arange(beams), columns), np.float32),
+            strength=np.zeros(beams + 2 * columns, np.float32),
             columns=columns,
             horizon=1 + shard.control_delay / shard.report_period,
             log_period=min(math.log(shard.report_period) / 2, 2.0),
@@ -85,8 +88,7 @@ def observe(readings: Readings, features: BeamFeatures) -> None:
     power, reported = readings.power, readings.reported
     strongest, fresh = readings.strongest, readings.fresh
     by_beam, by_user, plausibility, users, history, motions, grid = features[:7]
-    columns, horizon, log_period = features[7:]
-    strength = np.zeros(power.shape[1] + 2 * columns, np.float32)
+    strength, columns, horizon, log_period = features[7:]
     for index, best in enumerate(strongest):
         user, own, summary = users[index], history[index], by_user[index]
         if fresh[index]:

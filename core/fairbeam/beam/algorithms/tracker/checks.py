@@ -44,7 +44,7 @@ def uniform(cell: int, user_id: int, slot: int, draw: int) -> float:
 
 
 @njit(cache=True)
-def add_checks(cells: Array, slot: int, stride: int, asked: Request) -> None:
+def add_checks(cells: Array, slot: int, stride: int, asked: Request, ranked: Ints) -> None:
     """Add checks to `asked`, at the rates in `cells`, for one decision in `stride`."""
     role, probability, requests = asked
     for user in range(len(role)):
@@ -65,11 +65,11 @@ def add_checks(cells: Array, slot: int, stride: int, asked: Request) -> None:
                     least = beam
             own[least], planned = UNSCANNED, planned - 1
             request["predicted_miss"] += likely[least]
-        ranked = unplanned(own, likely, RING_ENDS[min(rings, RINGS - 1) - 1])
+        others = rank_unplanned(own, likely, RING_ENDS[min(rings, RINGS - 1) - 1], ranked)
         request["rings"] = rings
-        while rings > 1 and RING_ENDS[rings - 2] >= len(ranked):  # the outer rings are empty
+        while rings > 1 and RING_ENDS[rings - 2] >= others:  # the outer rings are empty
             rings -= 1
-        first, end, room = 0, min(RING_ENDS[rings - 1], len(ranked)), cell["cap"] - planned
+        first, end, room = 0, min(RING_ENDS[rings - 1], others), cell["cap"] - planned
         if end > room:  # under a cap, take a random sample of the outermost ring alone
             first = RING_ENDS[rings - 2] if rings > 1 else 0
             room = min(room, end - first)
@@ -83,19 +83,19 @@ def add_checks(cells: Array, slot: int, stride: int, asked: Request) -> None:
 
 
 @njit(cache=True)
-def unplanned(role: Ints, probability: Floats, ranks: int) -> Ints:
-    """The unplanned beams, of which the `ranks` likeliest come first, in order."""
-    beams, found = np.empty(len(role) - count(role, PLANNED), np.int64), 0
+def rank_unplanned(role: Ints, probability: Floats, ranks: int, beams: Ints) -> int:
+    """List the unplanned beams in `beams`, the `ranks` likeliest first. Returns their number."""
+    found = 0
     for beam in range(len(role)):
         if role[beam] != PLANNED:
             beams[found], found = beam, found + 1
-    for rank in range(min(ranks, len(beams))):
+    for rank in range(min(ranks, found)):
         best = rank
-        for other in range(rank + 1, len(beams)):
+        for other in range(rank + 1, found):
             if _before(probability, beams[other], beams[best]):
                 best = other
         beams[rank], beams[best] = beams[best], beams[rank]
-    return beams
+    return found
 
 
 @njit(cache=True)

@@ -45,6 +45,7 @@ class Tracker(Policy[BeamShard, BeamReport, BeamControl]):
             readings,
             Selector.of(shard, settings),
             np.zeros_like(readings.fresh),
+            np.zeros(shard.beams, np.int64),
             self._in_flight.stride,
             settings.miss_share,
             settings.check_factor,

@@ -34,6 +34,8 @@ class Selector(NamedTuple):
     backlogs: Floats
     search_wait: Ints
     searched: Floats
+    priority: Floats
+    """[M]: room for one user's."""
     timing: tuple[int, int, int]
     """The codebook's columns, the delay and the report period."""
     backlog_weight: float
@@ -46,6 +48,7 @@ class Selector(NamedTuple):
             backlogs=np.zeros((users, shard.beams), np.float32),
             search_wait=np.zeros(users, np.int64),
             searched=np.zeros(users),
+            priority=np.zeros(shard.beams, np.float32),
             timing=(columns, shard.control_delay, shard.report_period),
             backlog_weight=settings.backlog_weight,
             search_gain=settings.search_gain,
@@ -70,9 +73,8 @@ def select(
     """Fill in `asked`. The first two are [N, M], and `cells` are those of `psb_control`."""
     user_id, fresh, strongest = readings.user_id, readings.fresh, readings.strongest
     power, (role, probability, requests) = readings.power, asked
-    backlogs, search_wait, searched, timing, backlog_weight, search_gain = selector
+    backlogs, search_wait, searched, priority, timing, backlog_weight, search_gain = selector
     count, beams = predicted.shape
-    priority = np.empty(beams, np.float32)
     for user in range(count):
         cell, own, backlog = cells[user // (count // len(cells))], probability[user], backlogs[user]
         if fresh[user]:

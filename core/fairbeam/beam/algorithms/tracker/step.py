@@ -5,14 +5,12 @@ Each is one call from Python, which for a single cell costs more than the work i
 
 from typing import NamedTuple
 
-from numba import njit
-
-from fairbeam.arrays import Array, Bools, Floats
+from fairbeam.arrays import Array, Bools, Floats, Ints
 from fairbeam.beam.algorithms.tracker import beam_features, memory, psb_control, selection, site
 from fairbeam.beam.algorithms.tracker.audit_scans import add_audits
 from fairbeam.beam.algorithms.tracker.checks import add_checks, count_checks
 from fairbeam.beam.algorithms.tracker.in_flight import UNSCANNED, Readings, Request, read
-from fairbeam.compiled import drop_stale_cache
+from fairbeam.compiled import drop_stale_cache, in_place
 
 drop_stale_cache(__file__)
 
@@ -31,12 +29,14 @@ class Choice(NamedTuple):
     selector: selection.Selector
     audited: Bools
     """[N]: the users that the latest request audits."""
+    ranked: Ints
+    """[M]: room for one user's unplanned beams."""
     stride: int
     miss_share: float
     check_factor: float
 
 
-@njit(cache=True)
+@in_place
 def observe(
     cells: Array,
     readings: Readings,
@@ -53,7 +53,7 @@ def observe(
     beam_features.observe(readings, features)
 
 
-@njit(cache=True)
+@in_place
 def choose(
     choice: Choice,
     request: Request,
@@ -67,18 +67,20 @@ def choose(
 
     Only a request that is `kept` until its report gets checks and audits.
     """
-    cells, audits = choice.cells, 0
+    cells, ranked, audits = choice.cells, choice.ranked, 0
     selection.select(
         choice.predicted, choice.plausibility, choice.readings, cells, choice.selector, request
     )
     psb_control.update(cells, request, choice.miss_share, choice.check_factor, *control[1:])
     if kept:
-        add_checks(cells, slot, choice.stride, request)
+        add_checks(cells, slot, choice.stride, request, ranked)
         if exploration:
             audits = add_audits(
-                cells, slot, choice.stride, exploration, most_rate, request, choice.audited
+                cells, slot, choice.stride, exploration, most_rate, request, choice.audited, ranked
             )
-    flags, roles = control[0].ravel(), request.role.ravel()
-    for index in range(len(roles)):
-        flags[index] = roles[index] != UNSCANNED
+    scan, users = control[0], control[0].shape[1]
+    for user in range(len(request.role)):
+        flags, role = scan[user // users, user % users], request.role[user]
+        for beam in range(len(role)):
+            flags[beam] = role[beam] != UNSCANNED
     return audits
