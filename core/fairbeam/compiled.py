@@ -4,13 +4,13 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from numba import njit, typeof
 
-in_place: Any = njit(cache=True, _nrt=False)  # type: ignore[call-overload]
+in_place: Any = partial(cast(Any, njit), cache=True, _nrt=False)
 """Compiles a loop that makes no arrays, nor do those it calls. Its views need no reference counts,
-which are atomic and would take a fifth of its time."""
+which are atomic and can take a fifth of its time."""
 
 
 class _Bound(partial[Any]):

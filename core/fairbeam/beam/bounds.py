@@ -4,10 +4,11 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 import numpy as np
-from numba import njit, types
+from numba import types
 
 from fairbeam.arrays import Bools, Floats
 from fairbeam.beam.messages import BeamControl, BeamReport, BeamShard
+from fairbeam.compiled import in_place
 from fairbeam.errors import ModelError
 from fairbeam.wire.field_table import readable
 
@@ -57,7 +58,7 @@ class BeamBounds:
         return np.hypot(across, row - row[serving])
 
 
-@njit((readable(types.bool_, 3), readable(types.float32, 1)), cache=True)
+@in_place((readable(types.bool_, 3), readable(types.float32, 1)))
 def _within_limits(scan: Bools, cap: Floats) -> bool:
     cells, users, beams = scan.shape
     for cell in range(cells):

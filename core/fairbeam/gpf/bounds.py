@@ -4,9 +4,10 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 import numpy as np
-from numba import float32, njit
+from numba import float32
 
 from fairbeam.arrays import Floats
+from fairbeam.compiled import in_place
 from fairbeam.errors import ModelError
 from fairbeam.gpf.messages import (
     MAX_ALPHA,
@@ -56,7 +57,7 @@ def _clip(name: str, values: Floats, shape: tuple[int, ...], low: float, high: f
     return values.clip(low, high).astype(np.float32)
 
 
-@njit((readable(float32, 1), readable(float32, 1), readable(float32, 2)), cache=True)
+@in_place((readable(float32, 1), readable(float32, 1), readable(float32, 2)))
 def _within_limits(alpha: Floats, beta: Floats, weights: Floats) -> bool:
     within = True
     for cell in range(len(alpha)):

@@ -85,6 +85,11 @@ def _take_needed(user: Any, number: int, levels: Array, row: np.uint64, winners:
     return taken
 
 
+def work_arrays(users: int, bands: int) -> tuple[Ints, Ints]:
+    """The `tree` and `winners` of `allocate`."""
+    return np.full(2 << (users - 1).bit_length(), _NOBODY), np.empty((bands, LANES), np.int16)
+
+
 @njit(cache=True)
 def allocate(
     cell: Any,

@@ -12,6 +12,7 @@ from fairbeam.gpf.spec import GPF
 from fairbeam.wire.fields import F32, FLAG, U32
 from fairbeam.wire.messages import Answer
 from fairbeam_sim.lte import scheduler, traffic
+from fairbeam_sim.lte.allocation import work_arrays
 from fairbeam_sim.lte.class_kpis import class_kpis
 from fairbeam_sim.lte.fading import ROWS, Fading
 from fairbeam_sim.lte.replay import TraceBank
@@ -72,7 +73,8 @@ class LteCells:
         state = (self._cells, self._users, rules, fading.levels)
         world = (fading.peaks, self._traces, bank.samples, self._packets, self._histograms)
         rows_out = (self._average_mbps, self._counted, self._user_log, self._cell_log)
-        self._simulate = bound(scheduler.simulate, (*state, *world, *rows_out), 0, 0, 0)
+        work = work_arrays(shard.users, fading.levels.shape[1])
+        self._simulate = bound(scheduler.simulate, (*state, *world, *rows_out, *work), 0, 0, 0)
         self._observe = bound(scheduler.observe, state, 0, *self._empty_report())
 
     def advance(self, slots: int, answer: Answer[GpfControl] | None) -> None:

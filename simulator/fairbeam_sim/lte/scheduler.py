@@ -6,7 +6,7 @@ import numpy as np
 from numba import njit
 
 from fairbeam.arrays import Array, Bools, Floats, Ints
-from fairbeam.compiled import drop_stale_cache
+from fairbeam.compiled import drop_stale_cache, in_place
 from fairbeam.gpf.cqi import BLOCK_MBPS
 from fairbeam.gpf.messages import MAX_DELAY_MS, MAX_QUEUE_BYTES
 from fairbeam_sim.lte import traffic
@@ -91,7 +91,7 @@ def _note(cell: Any, users: Array, rules: Any, slot: int, user_log: Array, cell_
         entry.queue_megabits = user.queue_megabits if user.id else 0
 
 
-@njit(cache=True)
+@in_place
 def simulate(
     cells: Array,
     users: Array,
@@ -106,6 +106,8 @@ def simulate(
     counted: Bools,
     user_log: Array,
     cell_log: Array,
+    tree: Ints,
+    winners: Ints,
     first_slot: int,
     slots: int,
     first_row: int,
@@ -113,12 +115,9 @@ def simulate(
     """Run `slots` TTIs, and note each in a row of `averages_mbps` and `counted` [rows, C, U].
 
     `user_log` [rows, C, U] and `cell_log` [rows, C] get a row too, unless they are empty.
+    `tree` and `winners` are `allocate`'s.
     """
-    rules, leaves = rules_array[0], 1
-    while leaves < users.shape[1]:
-        leaves *= 2
-    tree = np.full(2 * leaves, np.iinfo(np.int64).min)
-    winners = np.empty((levels.shape[1], LANES), np.int16)
+    rules = rules_array[0]
     for index in range(len(cells)):
         cell, own, queues = cells[index], users[index], packets[index]
         for slot in range(first_slot, first_slot + slots):
@@ -148,7 +147,7 @@ def simulate(
                 _note(cell, own, rules, slot, user_log[row, index], cell_log[row, index])
 
 
-@njit(cache=True)
+@in_place
 def apply_control(
     cells: Array,
     users: Array,
@@ -184,7 +183,7 @@ def _capacity_mbps(user: Any, rules: Any, levels: Array, slot: int) -> float:
     return total * _RATE_UNIT_MBPS * rules.block_scale
 
 
-@njit(cache=True)
+@in_place
 def observe(
     cells: Array,
     users: Array,

@@ -1,8 +1,9 @@
 """The compiled part of every decision, as one call from Python."""
 
-from numba import boolean, float32, float64, njit, uint8, uint32, void
+from numba import boolean, float32, float64, uint8, uint32, void
 
 from fairbeam.arrays import Array, Bools, Floats, Ints
+from fairbeam.compiled import in_place
 from fairbeam.gpf.algorithms.airtime.shaping import shape
 from fairbeam.gpf.algorithms.airtime.state import CELLS, LOOPS, USERS, reported
 from fairbeam.gpf.algorithms.airtime.traffic import classify
@@ -11,7 +12,7 @@ _BY_USER = (reported(kind, 2) for kind in (uint32, float32, float32, boolean, bo
 _CONTROL = (float32[::1], float32[:, ::1], boolean[::1], uint8[::1])
 
 
-@njit(void(CELLS, USERS, LOOPS, *_BY_USER, reported(boolean, 1), float64, *_CONTROL), cache=True)
+@in_place(void(CELLS, USERS, LOOPS, *_BY_USER, reported(boolean, 1), float64, *_CONTROL))
 def classify_and_shape(
     cells: Array,
     users: Array,
