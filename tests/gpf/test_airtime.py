@@ -11,6 +11,8 @@ from hypothesis.extra.numpy import arrays
 
 from fairbeam.errors import ModelError
 from fairbeam.gpf import fairness
+from fairbeam.gpf.algorithms.airtime import shaping
+from fairbeam.gpf.algorithms.airtime.state import USER
 from fairbeam.gpf.compiled_fairness import line_distance
 from fairbeam.gpf.messages import NO_UE, Cause, GpfReport, GpfShard, UserQos
 from fairbeam.model import Model
@@ -176,9 +178,12 @@ def test_a_cell_that_loses_its_controller_starves_nobody(timing):
 @given(arrays(np.float32, 12, elements=st.floats(0.125, 20, width=32)), st.booleans())
 def test_its_distance_is_that_of_the_kpis(mbps, lognormal):
     mbps[:2] = 0.125, 20
-    d, _ = line_distance(np.sort(mbps / mbps.mean()), np.float32(1.2), lognormal)
+    users = np.zeros(12, USER)
+    users["shaped"], users["by_share"] = np.arange(12) != 5, np.arange(12)
+    count = shaping._rank(users, mbps)
+    d, _ = line_distance(users["share"][users["by_share"][:count]], np.float32(1.2), lognormal)
     cdf = "lognormal" if lognormal else "empirical"
-    assert d == pytest.approx(fairness.distance(mbps, mbps > 0, 1.2, cdf), abs=1e-4)
+    assert d == pytest.approx(fairness.distance(mbps, users["shaped"], 1.2, cdf), abs=1e-4)
 
 
 def _values(*values):

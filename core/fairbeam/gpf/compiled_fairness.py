@@ -6,9 +6,7 @@ import numpy as np
 from numba import njit
 
 from fairbeam.arrays import Floats
-from fairbeam.gpf.fairness import JUDGED_QUANTILE
-
-_LEAST_SHARE = 1e-4
+from fairbeam.gpf.fairness import JUDGED_QUANTILE, LEAST_FITTED_SHARE
 
 
 @njit(cache=True, error_model="numpy")
@@ -16,7 +14,7 @@ def line_distance(shares: Floats, slope: float, lognormal: bool) -> tuple[float,
     """d of ascending `shares`, as `fairness.distance` defines it, and the rank nearest the line."""
     count, mean, squares = len(shares), 0.0, 0.0
     for rank in range(count if lognormal else 0):
-        log_share = np.log(max(shares[rank], np.float32(_LEAST_SHARE)))
+        log_share = np.log(max(shares[rank], np.float32(LEAST_FITTED_SHARE)))
         mean += log_share / count
         squares += log_share**2 / count
     spread = math.sqrt(max(squares - mean**2, 1e-12))
@@ -24,7 +22,7 @@ def line_distance(shares: Floats, slope: float, lognormal: bool) -> tuple[float,
     for rank in range(count):
         share, quantile = shares[rank], (rank + 1) / count
         if lognormal:
-            log_share = np.log(max(share, np.float32(_LEAST_SHARE)))
+            log_share = np.log(max(share, np.float32(LEAST_FITTED_SHARE)))
             quantile = 0.5 * math.erfc((mean - log_share) / (spread * math.sqrt(2)))
         if quantile > JUDGED_QUANTILE + 1e-6:
             break

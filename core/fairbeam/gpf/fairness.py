@@ -13,7 +13,7 @@ from fairbeam.gpf.messages import Cdf
 JUDGED_QUANTILE = 0.7
 """The criterion looks at the CDF up to here."""
 
-_LEAST_SHARE = 1e-4  # keeps the logarithm of an unserved user finite
+LEAST_FITTED_SHARE = 1e-4  # keeps the logarithm of an unserved user finite
 _LEAST_SPREAD = 1e-6
 
 
@@ -52,7 +52,7 @@ def percentile(shares: Floats, users: Floats, percent: float) -> Floats:
 def lognormal_fit(shares: Floats, users: Floats) -> tuple[Floats, Floats]:
     """Mean and standard deviation [..., 1] of ln x, from the output of `sorted_shares`."""
     counted = shares != np.inf
-    logs = np.log(np.maximum(shares, np.float32(_LEAST_SHARE)))
+    logs = np.log(np.maximum(shares, np.float32(LEAST_FITTED_SHARE)))
     count = np.maximum(users, 1)
     mean = np.where(counted, logs, 0).sum(-1, keepdims=True) / count
     variance = np.square(np.where(counted, logs - mean, 0)).sum(-1, keepdims=True) / count
@@ -66,7 +66,7 @@ def quantiles(shares: Floats, users: Floats, cdf: Cdf) -> Floats:
     from scipy.special import ndtr  # slow to import, and only this CDF needs it
 
     mean, spread = lognormal_fit(shares, users)
-    logs = np.log(np.maximum(shares, np.float32(_LEAST_SHARE)))
+    logs = np.log(np.maximum(shares, np.float32(LEAST_FITTED_SHARE)))
     return ndtr((logs - mean) / np.maximum(spread, np.float32(_LEAST_SPREAD)))
 
 

@@ -29,7 +29,15 @@ def score(shard: GpfShard, objective: Mapping[str, Floats], report: GpfReport) -
     capacity = np.ascontiguousarray(report.capacity_mbps, np.float32)
     slope, xi = (np.full(len(ordered), objective[key], np.float32) for key in ("line_slope", "xi"))
     scores = np.empty(len(ordered), np.float32)
-    _score(ordered, capacity, counted.copy(), slope, xi, shard.cdf == "lognormal", scores)
+    _score(
+        ordered,
+        capacity,
+        np.ascontiguousarray(counted),
+        slope,
+        xi,
+        shard.cdf == "lognormal",
+        scores,
+    )
     return scores - _broken_share(report)
 
 
@@ -51,7 +59,7 @@ def _log(x: float) -> float:
 _BY_CELL = (float32[::1], float32[::1], boolean, float32[::1])
 
 
-@njit(void(float32[:, ::1], readable(float32, 2), boolean[:, ::1], *_BY_CELL), cache=True)
+@njit(void(float32[:, ::1], readable(float32, 2), readable(boolean, 2), *_BY_CELL), cache=True)
 def _score(
     ordered_mbps: Floats,
     capacity_mbps: Floats,

@@ -113,7 +113,7 @@ def main(folder: Path) -> None:
                 # A model carries its settings, and those who train on from it need the usual ones.
                 learner.settings = PolicyConfig.find("beam", "default").settings
                 learner.offline = False
-                (folder / "pretrained.onnx").write_bytes(learner.model().data)
+                learner.model().save(folder / "pretrained.onnx")
 
 
 if __name__ == "__main__":

@@ -66,10 +66,8 @@ class Airtime(Policy[GpfShard, GpfReport, GpfControl]):
         targets = None if report.qos is None else context.targets.for_users(report)
         if targets is not self._targets:
             self._adopt_targets(targets)
-        slots = report.slot - self._report.slot if self._report else shard.report_period
-        self._report, elapsed = report, slots / shard.average_ttis
-        if not 0 < elapsed <= _LONGEST_GAP:
-            elapsed = _LONGEST_GAP if slots > 0 else 1 / shard.average_ttis
+        slots = max(report.slot - self._report.slot, 1) if self._report else shard.report_period
+        self._report, elapsed = report, min(slots / shard.average_ttis, _LONGEST_GAP)
 
         count = len(cells)
         alpha, weights = np.empty(count, F32), np.empty(users.shape, F32)

@@ -12,7 +12,7 @@ from numba import from_dtype, types
 from fairbeam.compiled import drop_stale_cache
 from fairbeam.gpf.algorithms.airtime.parameters import PARAMETERS
 
-drop_stale_cache(__file__)  # here, since every loop's module imports this one first
+drop_stale_cache(__file__)  # here, since the loops that compile on import need this module
 
 
 def _record(**kinds: Any) -> np.dtype:
